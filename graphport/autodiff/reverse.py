@@ -1,0 +1,82 @@
+"""The backward sweep."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from graphport import ops
+from graphport.errors import GraphportError, Refusal, UnsupportedError
+from graphport.ir import Graph, Node, TensorType, Value, as_list, current_graph, is_complex, is_float
+
+
+def carries_gradient(value: Value) -> bool:
+    type = value.type
+    while not isinstance(type, TensorType):
+        type = type.element
+    return is_float(type.dtype) or is_complex(type.dtype)
+
+
+def backpropagate(nodes: Sequence[Node], seeds: dict[Value, Value], wrt: Sequence[Value]) -> list[Value | None]:
+    """Add to the current graph the gradients of `wrt`, given those of `seeds`; None where none flows."""
+    varying = set(wrt)
+    for node in nodes:
+        if node.op.is_differentiable and not varying.isdisjoint(node.inputs):
+            varying.update(filter(carries_gradient, node.outputs))
+    grads = dict(seeds)
+    refusals: list[Refusal] = []
+    for node in reversed(nodes):
+        if not node.op.is_differentiable or varying.isdisjoint(node.inputs) or grads.keys().isdisjoint(node.outputs):
+            continue
+        try:
+            for value, grad in _input_gradients(node, grads, varying):
+                grads[value] = grads[value] + grad if value in grads else grad
+        except UnsupportedError as error:
+            refusals += error.refusals or [Refusal(node.op.name, node.name, str(error))]
+    if refusals:
+        raise UnsupportedError.listing("Cannot differentiate", refusals)
+    return [grads.get(value) for value in wrt]
+
+
+def _input_gradients(node: Node, grads: dict[Value, Value], varying: Collection[Value]) -> list[tuple[Value, Value]]:
+    op = node.op
+    if not op.defines("gradient") and op.defines("expand"):
+        return _through_expansion(node, grads, varying)
+    incoming = [grads.get(v) if v in grads or not carries_gradient(v) else ops.zeros_like(v) for v in node.outputs]
+    found = []
+    for value, rule in zip(node.inputs, op.gradient(node, *incoming)):
+        if rule is not None and value in varying:
+            grad = rule if isinstance(rule, Value) else rule()
+            if op.broadcasts and len(node.inputs) > 1:
+                grad = ops.unbroadcast(ops.BroadcastTo()(grad, ops.shape_of(node.output)), value)
+            found.append((value, grad))
+    return found
+
+
+def _through_expansion(node: Node, grads: dict[Value, Value], varying: Collection[Value]) -> list[tuple[Value, Value]]:
+    graph = current_graph()
+    start = len(graph.nodes)
+    # Each input gets a value of its own, so that gradients from outside the expansion stay apart.
+    inputs = [graph.append(ops.Identity(), [v], [v.type])[0] if v in varying else v for v in node.inputs]
+    seeds: dict[Value, Value] = {}
+    for old, new in zip(node.outputs, as_list(node.op.expand(*inputs))):
+        if old in grads:
+            seeds[new] = seeds[new] + grads[old] if new in seeds else grads[old]
+    pairs = [(old, new) for old, new in zip(node.inputs, inputs) if old in varying]
+    found = backpropagate(graph.nodes[start:], seeds, [new for _, new in pairs])
+    return [(old, grad) for (old, _), grad in zip(pairs, found) if grad is not None]
+
+
+def differentiate(graph: Graph, of: str, wrt: Sequence[str]) -> Graph:
+    """A new graph whose outputs are the gradients of the sum of `of`."""
+    result = graph.copy()
+    values = {value.name: value for value in (*result.inputs, *(v for n in result.nodes for v in n.outputs))}
+    values.update(zip(result.output_names, result.outputs))
+    if missing := [name for name in (of, *wrt) if name not in values]:
+        raise GraphportError(f"The model has no tensor named {missing[0]!r}.")
+    with result:
+        sources = [values[name] for name in wrt]
+        grads = backpropagate(list(result.nodes), {values[of]: ops.ones_like(values[of])}, sources)
+        result.outputs = [ops.zeros_like(value) if grad is None else grad for value, grad in zip(sources, grads)]
+    result.output_names = [f"grad/{name}" for name in wrt]
+    result.prune()
+    return result

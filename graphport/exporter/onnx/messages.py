@@ -1,0 +1,129 @@
+"""A lowered graph as a ModelProto."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import onnx
+
+from graphport.formats.onnx_tensors import encode_tensor, encode_type
+from graphport.formats.wire import Stream
+from graphport.ir import STRING, Dim, Graph, Node, Symbol, TensorType, Value, constant
+from graphport.ops.opaque import ABSENT, Opaque
+
+_SHARED_SIZE = 64  # elements; equal constants up to this size are written once
+_COMPACT_SIZE = 1024  # from this size, one repeated value is written as an Expand
+_OTHER_DOMAINS = {"ai.onnx.ml": 3}
+_Attribute = onnx.AttributeProto
+
+
+class ModelBuilder:
+    """Builds `model`, in which large tensors are tokens that `stream` fills in."""
+
+    def __init__(self, graph: Graph, opset: int) -> None:
+        self.stream = Stream()
+        self.model = onnx.ModelProto(producer_name="graphport")
+        self._names: dict[Value, str] = {ABSENT: ""}
+        self._taken = {*graph.output_names, *[value.name for value in graph.inputs]}
+        self._shared: dict[Any, str] = {}
+        self._domains = {"": opset}
+        self._labels: dict[Dim, str] = {}
+        self._main(graph)
+        self.model.opset_import.extend(onnx.helper.make_opsetid(*pair) for pair in self._domains.items())
+        self.model.ir_version = onnx.helper.find_min_ir_version_for(self.model.opset_import, ignore_unknown=True)
+
+    def _main(self, graph: Graph) -> None:
+        proto = self.model.graph
+        proto.name = "main"
+        for value in graph.inputs:
+            self._names[value] = name = str(value.name)
+            if isinstance(value.type, TensorType) and graph.provenance.framework != "onnx":
+                for axis, size in enumerate(value.type.shape or ()):
+                    if isinstance(size, Symbol):
+                        self._labels.setdefault(size, size.label or f"{name.removesuffix(':0')}_dim{axis}")
+            encode_type(value.type, proto.input.add(name=name).type, self._labels)
+            if name in graph.defaults:
+                encode_tensor(graph.defaults[name], proto.initializer.add(name=name), self.stream)
+        self._fill(graph, proto, graph.output_names)
+
+    def _nested(self, graph: Graph, proto: Any, captured: list[str]) -> None:
+        proto.name = self._unique("graph")
+        own = len(graph.inputs) - len(captured)
+        self._names.update(zip(graph.inputs[own:], captured))
+        for value in graph.inputs[:own]:
+            self._names[value] = self._unique(value.name or "state")
+            encode_type(value.type, proto.input.add(name=self._names[value]).type, {})
+        self._fill(graph, proto, [self._unique(value.name or "result") for value in graph.outputs])
+
+    def _fill(self, graph: Graph, proto: Any, output_names: list[str]) -> None:
+        for value, name in zip(graph.outputs, output_names):
+            if value.node is not None:
+                self._names.setdefault(value, name)
+        for node in graph.nodes:
+            self._node(node, proto)
+        copied = set()
+        for value, name in zip(graph.outputs, output_names):
+            if self._name(value) != name and name not in copied:
+                copied.add(name)
+                proto.node.add(op_type="Identity", input=[self._name(value)], output=[name])
+            encode_type(value.type, proto.output.add(name=name).type, self._labels if proto is self.model.graph else {})
+
+    def _node(self, node: Node, graph_proto: Any) -> None:
+        op = node.op
+        assert isinstance(op, Opaque)
+        inputs = [self._name(value) for value in node.inputs]
+        own = len(inputs) - op.captures
+        outputs = [self._name(value, op.kind) for value in node.outputs]
+        # Nested graphs may add nodes for their constants to the main graph, and those must come first.
+        attributes = [self._attribute(key, setting, inputs[own:]) for key, setting in op.attributes]
+        proto = graph_proto.node.add(
+            op_type=op.kind, name=outputs[0], input=inputs[:own], output=outputs, attribute=attributes
+        )
+        if op.domain:
+            proto.domain = op.domain
+            self._domains.setdefault(op.domain, _OTHER_DOMAINS.get(op.domain, 1))
+
+    def _attribute(self, key: str, setting: Any, captured: list[str]) -> Any:
+        if isinstance(setting, _Attribute):
+            return setting
+        if isinstance(setting, int):
+            return _Attribute(name=key, type=_Attribute.INT, i=int(setting))
+        if isinstance(setting, tuple) and all(isinstance(item, int) for item in setting):
+            return _Attribute(name=key, type=_Attribute.INTS, ints=setting)
+        if isinstance(setting, Graph):
+            attribute = _Attribute(name=key, type=_Attribute.GRAPH)
+            self._nested(setting, attribute.g, captured)
+            return attribute
+        if isinstance(setting, np.ndarray):
+            attribute = _Attribute(name=key, type=_Attribute.TENSOR)
+            encode_tensor(constant(setting), attribute.t, self.stream)
+            return attribute
+        return onnx.helper.make_attribute(key, setting)
+
+    def _unique(self, wish: str) -> str:
+        name = wish
+        while name in self._taken:
+            name = f"{wish}_{len(self._taken)}" if name == wish else f"{name}_"
+        self._taken.add(name)
+        return name
+
+    def _name(self, value: Value, fallback: str = "constant") -> str:
+        if value not in self._names:
+            self._names[value] = self._constant(value) if value.is_constant else self._unique(value.name or fallback)
+        return self._names[value]
+
+    def _constant(self, value: Value) -> str:
+        """All constants live in the main graph, where every nested one can read them."""
+        size, data, key = value.size or 0, value.data, None
+        if size <= _SHARED_SIZE and value.dtype != STRING:
+            key = (value.dtype, value.shape, value.constant.tobytes())
+            if key in self._shared:
+                return self._shared[key]
+        name = self._shared[key] = self._unique(value.name or "constant")
+        if size >= _COMPACT_SIZE and data is not None and not any(data.strides) and data.dtype.kind in "biuf":
+            inputs = [self._name(constant(data.flat[0], data.dtype)), self._name(constant(data.shape))]
+            self.model.graph.node.add(op_type="Expand", input=inputs, output=[name])
+        else:
+            encode_tensor(value, self.model.graph.initializer.add(name=name), self.stream)
+        return name

@@ -1,0 +1,109 @@
+"""Making ONNX nodes that stock ONNX Runtime can run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import onnx
+
+from graphport import ops
+from graphport.errors import GraphportError, UnsupportedError
+from graphport.formats.onnx_kernels import NEWEST_RUNTIME_OPSET, Binding, signature, workable_dtypes
+from graphport.ir import INT64, DType, Graph, TensorType, Type, Value, current_graph, dtype_name
+from graphport.mappings.lowering import NeedsOpset, Target
+from graphport.mappings.onnx import table
+from graphport.ops.opaque import ABSENT, Opaque
+
+OLDEST_OPSET, DEFAULT_OPSET = 13, 18
+
+
+def lower_to_onnx(graph: Graph, opset: int | None) -> tuple[Graph, OnnxTarget]:
+    """Without an opset: the default or the source's, raised only if an op needs that."""
+    if opset is not None and not OLDEST_OPSET <= opset <= onnx.defs.onnx_opset_version():
+        raise GraphportError(f"The opset must be from {OLDEST_OPSET} to {onnx.defs.onnx_opset_version()}, not {opset}.")
+    target = OnnxTarget(graph, opset or max(DEFAULT_OPSET, graph.provenance.opset))
+    while True:
+        try:
+            return target.lower(graph), target
+        except NeedsOpset as error:
+            if opset is not None:
+                raise
+            target = OnnxTarget(graph, error.opset)
+
+
+class OnnxTarget(Target):
+    def __init__(self, graph: Graph, opset: int) -> None:
+        super().__init__(table, "ONNX", opset, graph.provenance.framework)
+        # (op, dtype) pairs that the source itself held: they need no kernel, since the original had none either.
+        self._inherited: set[tuple[str, DType]] = graph.provenance.extras.get("onnx_dtypes", set())
+
+    def emit(self, kind: str, inputs: Sequence[Value], attributes: dict[str, Any], types: Sequence[Any]) -> list[Value]:
+        """Inputs are widened, and outputs narrowed again, where the op lacks their dtype.
+
+        Two attributes are ours: `domain`, and `captures`, the number of last inputs that nested graphs read.
+        """
+        domain, captures = attributes.pop("domain", ""), attributes.pop("captures", 0)
+        inputs = list(inputs)
+        while inputs and inputs[-1] is ABSENT:
+            inputs.pop()
+        wide_types = types
+        if not domain:
+            inputs, wide_types = self._widen(kind, inputs, types, len(inputs) - captures)
+        op = Opaque(
+            kind=kind, domain=domain, attributes=tuple(attributes.items()), types=tuple(wide_types), captures=captures
+        )
+        outputs = current_graph().add(op, inputs)
+        return outputs if wide_types is types else [_cast(value, _dtype(type)) for value, type in zip(outputs, types)]
+
+    def _widen(
+        self, kind: str, inputs: list[Value], types: Sequence[Type], count: int
+    ) -> tuple[list[Value], Sequence[Any]]:
+        known = signature(kind, self.opset)
+        if known is None:
+            raise NeedsOpset(
+                next(v for v in range(self.opset, onnx.defs.onnx_opset_version() + 1) if signature(kind, v))
+            )
+        names = _spread(known.inputs, count) + _spread(known.outputs, len(types))
+        dtypes = [None if v is ABSENT else _dtype(v.type) for v in inputs[:count]] + [_dtype(type) for type in types]
+        bound: dict[str, DType] = {}
+        for name, dtype in zip(names, dtypes):
+            if name and dtype is not None and bound.setdefault(name, dtype) != dtype:
+                assert dtype.kind in "iu", f"{kind} got both {dtype} and {bound[name]} for its type {name}"
+                bound[name] = INT64
+        binding = tuple(bound.items())
+        needs_kernel = not all((kind, dtype) in self._inherited for dtype in bound.values())
+        chosen = workable_dtypes(kind, self.opset, binding, needs_kernel)
+        if chosen is None:
+            raise self._refusal(kind, binding)
+        wanted = [chosen[name] if name and dtype is not None else None for name, dtype in zip(names, dtypes)]
+        inputs = [*map(_cast, inputs[:count], wanted), *inputs[count:]]
+        if all(new is None or new == old for new, old in zip(wanted[count:], dtypes[count:])):
+            return inputs, types
+        return inputs, [
+            t if d is None else TensorType(d, getattr(t, "shape", None)) for t, d in zip(types, wanted[count:])
+        ]
+
+    def _refusal(self, kind: str, binding: Binding) -> UnsupportedError:
+        for later in range(self.opset + 1, NEWEST_RUNTIME_OPSET + 1):
+            known = signature(kind, later)
+            if (
+                known
+                and all(name in known.allowed for name, _ in binding)
+                and workable_dtypes(kind, later, binding, True)
+            ):
+                return NeedsOpset(later)
+        dtypes = " and ".join(sorted({dtype_name(dtype) for _, dtype in binding}))
+        return UnsupportedError(f"ONNX Runtime has no {kind} for {dtypes}")
+
+
+def _spread(names: tuple[str | None, ...], count: int) -> tuple[str | None, ...]:
+    return (names + names[-1:] * (count - len(names)))[:count]
+
+
+def _dtype(type: Type) -> DType | None:
+    return type.dtype if isinstance(type, TensorType) else None
+
+
+def _cast(value: Value, dtype: DType | None) -> Value:
+    return value if dtype is None else ops.cast(value, dtype)

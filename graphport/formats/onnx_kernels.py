@@ -1,0 +1,113 @@
+"""Which dtypes an ONNX op takes: what the standard allows, and what ONNX Runtime's CPU kernels have."""
+
+from __future__ import annotations
+
+import json
+from functools import cache
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
+import onnx
+
+from graphport.formats.onnx_tensors import element_type
+from graphport.ir import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType, is_float, is_integer
+
+NEWEST_RUNTIME_OPSET = 28
+_INTEGERS = [np.dtype(name) for name in ("uint8", "int8", "int32", "int64")]
+# These only pick among their inputs' values, so integers may pass through them as floats that hold them exactly.
+_SELECTING = {"ArgMax", "ArgMin", "Clip", "Max", "MaxPool", "Min", "ReduceMax", "ReduceMin", "Relu", "TopK"}
+# These do not care about the sign bit, so uint64 may pass through them as int64.
+_SIGN_BLIND = {
+    "Add",
+    "CumSum",
+    "Einsum",
+    "Equal",
+    "Expand",
+    "MatMul",
+    "Mul",
+    "NonZero",
+    "Pad",
+    "Sub",
+    "Tile",
+    "Trilu",
+    "Where",
+}
+
+Binding = tuple[tuple[str, DType], ...]  # type parameter -> dtype
+
+
+class Signature(NamedTuple):
+    """The type parameter of each input and output; the last one repeats. None stands for any mix of types."""
+
+    inputs: tuple[str | None, ...]
+    outputs: tuple[str | None, ...]
+    allowed: dict[str, list[str]]
+    schema: Any
+
+
+@cache
+def signature(kind: str, opset: int) -> Signature | None:
+    if not onnx.defs.has(kind, opset):
+        return None
+    schema = onnx.defs.get_schema(kind, opset)
+    inputs, outputs = (
+        tuple(p.type_str if p.is_homogeneous else None for p in part) for part in (schema.inputs, schema.outputs)
+    )
+    allowed = {name: [name] for name in (*inputs, *outputs) if name}  # such as "tensor(int64)"
+    allowed |= {constraint.type_param_str: list(constraint.allowed_type_strs) for constraint in schema.type_constraints}
+    return Signature(inputs, outputs, allowed, schema)
+
+
+@cache
+def _kernels() -> dict[str, list[Any]]:
+    return json.loads((Path(__file__).with_name("data") / "onnxruntime_kernels.json").read_bytes())
+
+
+def _has_kernel(kind: str, opset: int, known: Signature, binding: dict[str, DType]) -> bool:
+    def fits(masks: dict[str, int], dtypes: dict[str, DType]) -> bool:
+        return all(masks.get(name, -1) >> element_type(dtype) & 1 for name, dtype in dtypes.items())
+
+    kernels = [masks for first, last, masks in _kernels().get(kind, []) if first <= opset <= last]
+    if not kernels:  # the runtime then runs the op's function body
+        has_body = known.schema.has_function or known.schema.has_context_dependent_function
+        return has_body and all(dtype == FLOAT32 or not is_float(dtype) for dtype in binding.values())
+    # The runtime casts float16 to float32 by itself where it has no kernel.
+    widened = {name: FLOAT32 if dtype == FLOAT16 else dtype for name, dtype in binding.items()}
+    return any(fits(masks, binding) or fits(masks, widened) for masks in kernels)
+
+
+def _lossless_dtypes(kind: str, dtype: DType) -> list[DType]:
+    """`dtype`, then those that hold all its values."""
+    if is_float(dtype):
+        return [dtype, *[wide for wide in (FLOAT32, FLOAT64) if wide.itemsize > dtype.itemsize]]
+    if dtype == BOOL:
+        return [dtype, *_INTEGERS, *([FLOAT32] if kind in _SELECTING else [])]
+    if not is_integer(dtype):
+        return [dtype]
+    limits = ml_dtypes.iinfo(dtype)
+    wider = [wide for wide in _INTEGERS if np.iinfo(wide).min <= limits.min and limits.max <= np.iinfo(wide).max]
+    if kind in _SELECTING:
+        wider += [wide for wide in (FLOAT32, FLOAT64) if wide.itemsize > dtype.itemsize]
+    return [dtype, *wider, *([INT64] if kind in _SIGN_BLIND else [])]
+
+
+@cache
+def workable_dtypes(kind: str, opset: int, binding: Binding, needs_kernel: bool) -> dict[str, DType] | None:
+    """The narrowest dtypes, none narrower than those in `binding`, with which the op is legal and runs."""
+    known = signature(kind, opset)
+    if known is None:
+        return None
+    choices = []
+    for name, dtype in binding:
+        is_set_by_attribute = name not in known.inputs and len(known.allowed[name]) > 1
+        candidates = [dtype] if is_set_by_attribute else _lossless_dtypes(kind, dtype)
+        choices.append([(name, c) for c in candidates if _type_string(c) in known.allowed[name]])
+    options = map(dict, product(*choices))
+    return next((option for option in options if not needs_kernel or _has_kernel(kind, opset, known, option)), None)
+
+
+def _type_string(dtype: DType) -> str:
+    return f"tensor({onnx.TensorProto.DataType.Name(element_type(dtype)).lower()})"

@@ -1,0 +1,88 @@
+"""The sweep that applies local rules, and what rules use to look at the graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from graphport.ir import Graph, Node, Op, Results, Value, as_list
+
+Rule = Callable[[Any], Results | None]
+Function = TypeVar("Function", bound=Rule)
+
+
+class Rules:
+    """Rules by the op at their root. A rule takes that node and builds its replacement, or returns None."""
+
+    def __init__(self) -> None:
+        self._by_op: dict[type[Op], list[Rule]] = {}
+
+    def on(self, *roots: type[Op]) -> Callable[[Function], Function]:
+        def register(rule: Function) -> Function:
+            for root in roots:
+                self._by_op.setdefault(root, []).append(rule)
+            return rule
+
+        return register
+
+    def __call__(self, graph: Graph) -> None:
+        sweep(graph, self._apply, self)
+
+    def _apply(self, node: Node) -> Results | None:
+        for rule in self._by_op.get(type(node.op), ()):
+            if (results := rule(node)) is not None:
+                return results
+        return None
+
+
+def sweep(graph: Graph, rule: Rule, on_nested: Callable[[Graph], None] | None = None) -> None:
+    """Offer each node, in order, to `rule`; then the nodes that it builds."""
+    pending, graph.nodes = graph.nodes[::-1], []
+    with graph:
+        while pending:
+            node = pending.pop()
+            if on_nested:
+                for nested in node.op.graphs:
+                    on_nested(nested)
+            start = len(graph.nodes)
+            results = rule(node)
+            built = graph.nodes[start:]
+            del graph.nodes[start:]
+            if results is None:
+                for unused in built:
+                    unused.detach()
+                graph.nodes.append(node)
+                continue
+            for old, new in zip(node.outputs, as_list(results), strict=True):
+                keep_type(old, new)
+                graph.replace(old, new)
+            _release(node)
+            pending += reversed(built)
+    graph.prune()
+
+
+def keep_type(old: Value, new: Value) -> None:
+    """Later nodes were inferred with the old value's symbols, so a value that is new takes them over."""
+    if new.node is not None and not new.uses and getattr(old.type, "shape", None) is not None and new.size is None:
+        new.type = old.type
+
+
+def _release(node: Node) -> None:
+    """Detach a replaced node, and whatever only it needed, so that use counts stay exact."""
+    dead = [node]
+    while dead:
+        node = dead.pop()
+        node.detach()
+        for producer in {value.node for value in node.inputs}:
+            if producer and not producer.op.graphs and not any(value.uses for value in producer.outputs):
+                dead.append(producer)
+
+
+def made_by(value: Value, op: type[Op] | tuple[type[Op], ...]) -> Any:
+    """The node that computes `value`, if its op is one of these; else None."""
+    return value.node if value.node is not None and isinstance(value.node.op, op) else None
+
+
+def only_for(value: Value, op: type[Op] | tuple[type[Op], ...]) -> Any:
+    """`made_by`, for a value that a single node reads and that can therefore be fused away."""
+    return made_by(value, op) if len(value.uses) == 1 else None

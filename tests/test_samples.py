@@ -1,0 +1,61 @@
+"""Every op sample on every route. Pick some with, say, `-k "reduce. and onnx"`."""
+
+from functools import lru_cache
+
+import numpy as np
+import pytest
+
+import graphport
+from graphport import UnsupportedError
+from tests import gradient_checks, judges
+from tests.samples import all_samples
+
+SAMPLES = all_samples()
+
+
+def on_numpy(model, sample, folder):
+    results = model.run(sample.feeds(), engine="numpy")
+    judges.assert_types_hold(model.graph, results)
+    return results
+
+
+def through_onnx(model, sample, folder):
+    model.save(folder / "model.onnx")
+    return judges.in_onnxruntime(folder / "model.onnx", sample.feeds())
+
+
+ROUTES = {"numpy": on_numpy, "onnx": through_onnx}
+
+
+@lru_cache(maxsize=4)
+def prepared(sample):
+    """The judge's results, and the model with static and with open shapes."""
+    sources = [sample.source(is_open) for is_open in (False, True)]
+    expected = sample.judge(sources[0][0])
+    models = [graphport.load(source, **options) for source, options in sources[: 1 if "open" in sample.refuses else 2]]
+    for model in models:
+        judges.assert_well_formed(model.graph)
+    return expected, models
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("samples")
+
+
+@pytest.mark.parametrize("route", [*ROUTES, "gradient"])
+@pytest.mark.parametrize("name", SAMPLES)
+def test_sample(name, route, folder):
+    sample = SAMPLES[name]
+    expected, models = prepared(sample)
+    if route == "gradient":
+        gradient_checks.check(sample, models, expected, folder)
+    elif route in sample.refuses:
+        with pytest.raises(UnsupportedError):
+            ROUTES[route](models[0], sample, folder)
+    else:
+        for model in models:
+            results = ROUTES[route](model, sample, folder)
+            if sample.random:
+                results, expected = ({key: np.zeros_like(a) for key, a in r.items()} for r in (results, expected))
+            judges.assert_close(results, expected, sample.tolerance)
