@@ -2,7 +2,21 @@
 
 from graphport.ir import Graph
 from graphport.passes.cleanup import clean_up
+from graphport.passes.layout import optimize_layout
+from graphport.passes.shapes import trace_sizes
+from graphport.passes.simplify import polish, simplify
+
+PASSES = [
+    clean_up,
+    trace_sizes,
+    simplify,
+    optimize_layout,
+    simplify,
+    polish,
+    clean_up,
+]
 
 
 def optimize(graph: Graph) -> None:
-    clean_up(graph)
+    for run in PASSES:
+        run(graph)

@@ -86,3 +86,13 @@ def made_by(value: Value, op: type[Op] | tuple[type[Op], ...]) -> Any:
 def only_for(value: Value, op: type[Op] | tuple[type[Op], ...]) -> Any:
     """`made_by`, for a value that a single node reads and that can therefore be fused away."""
     return made_by(value, op) if len(value.uses) == 1 else None
+
+
+def scalar_of(value: Value) -> Any:
+    """The one number that a constant holds throughout; None for any other value."""
+    data = value.data
+    if data is None or data.size == 0 or data.dtype.kind not in "biufV":
+        return None
+    first = data.flat[0]
+    is_uniform = not any(data.strides) or (data.flat[-1] == first and (data == first).all())
+    return first.item() if is_uniform else None
