@@ -2,15 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from math import prod
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 import onnx
 
-from graphport.errors import UnsupportedError
+from graphport.errors import GraphportError, UnsupportedError
 from graphport.formats.wire import LARGE, Stream
-from graphport.ir import STRING, Dim, DType, OptionalType, SequenceType, Type, Value
+from graphport.ir import (
+    STRING,
+    Array,
+    Dim,
+    DType,
+    OptionalType,
+    SequenceType,
+    Symbol,
+    TensorType,
+    Type,
+    Value,
+    is_float,
+)
+from graphport.ops.opaque import UNTYPED, is_untyped
 
 ELEMENT_DTYPES: dict[int, DType] = {
     n: onnx.helper.tensor_dtype_to_np_dtype(n) for n in onnx.helper.get_all_tensor_dtypes()
@@ -24,8 +39,74 @@ def element_type(dtype: DType) -> int:
     return _ELEMENT_TYPES[dtype]
 
 
+def decode_dtype(number: int) -> DType:
+    if number not in ELEMENT_DTYPES:
+        raise GraphportError(f"{number} is not one of ONNX's element types")
+    return ELEMENT_DTYPES[number]
+
+
+def decode_type(proto: Any) -> Any:
+    """A TypeProto's type. Each named dimension gets a symbol of its own, since nothing holds a model to its names."""
+    kind = proto.WhichOneof("value")
+    if kind == "sequence_type":
+        element = decode_type(proto.sequence_type.elem_type)
+        return SequenceType(element) if isinstance(element, TensorType) and not is_untyped(element) else UNTYPED
+    if kind == "optional_type":
+        return OptionalType(decode_type(proto.optional_type.elem_type))
+    tensor = proto.tensor_type
+    if not tensor.elem_type:  # also a map, or a sparse or opaque type
+        return UNTYPED
+    sizes = [
+        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else Symbol(dim.dim_param or None)
+        for dim in tensor.shape.dim
+    ]
+    return TensorType(decode_dtype(tensor.elem_type), tuple(sizes) if tensor.HasField("shape") else None)
+
+
+def decode_tensor(proto: Any, find_bytes: Callable[[Any], bytes | memoryview]) -> Array:
+    """A TensorProto's data, where it lies if that can be. `find_bytes` gives a tensor's raw or external bytes."""
+    dtype, shape = decode_dtype(proto.data_type), tuple(proto.dims)
+    is_raw = proto.HasField("raw_data") or proto.data_location == onnx.TensorProto.EXTERNAL
+    try:
+        if min(shape, default=0) < 0:
+            raise ValueError("a size is negative")
+        if dtype == STRING:
+            return np.array(list(proto.string_data), STRING).reshape(shape)
+        if not is_raw:
+            if prod(shape) > 4 * proto.ByteSize():
+                raise ValueError("there is too little data")
+            return onnx.numpy_helper.to_array(proto)
+        data = find_bytes(proto)
+        if not _is_packed(dtype):
+            return np.frombuffer(data, dtype).reshape(shape)
+        if prod(shape) > 4 * len(data):
+            raise ValueError("there is too little data")
+        return onnx.numpy_helper.to_array(onnx.TensorProto(data_type=proto.data_type, dims=shape, raw_data=bytes(data)))
+    except (ValueError, TypeError, OverflowError) as error:
+        described = TensorType(dtype, shape)
+        raise GraphportError(f"the data of tensor {proto.name!r} does not fit {described}: {error}") from error
+
+
+def _bits(dtype: DType) -> int:
+    if dtype.kind != "V":
+        return 8 * dtype.itemsize
+    return ml_dtypes.finfo(dtype).bits if is_float(dtype) else ml_dtypes.iinfo(dtype).bits
+
+
+def _is_packed(dtype: DType) -> bool:
+    """Whether several elements share a byte in a file."""
+    return _bits(dtype) < 8
+
+
+def stored_bytes(element: int, count: int) -> int:
+    """How much raw data `count` elements of this element type take."""
+    return -(-count * _bits(decode_dtype(element)) // 8)
+
+
 def encode_type(type: Type, proto: Any, labels: Mapping[Dim, str]) -> None:
     """Fill a TypeProto. An open dimension is named by `labels`, else by its own label, else not at all."""
+    if is_untyped(type):
+        return
     if isinstance(type, SequenceType | OptionalType):
         inner = proto.sequence_type if isinstance(type, SequenceType) else proto.optional_type
         return encode_type(type.element, inner.elem_type, labels)
@@ -44,7 +125,7 @@ def encode_tensor(value: Value, proto: Any, stream: Stream) -> None:
     dtype = value.dtype
     if dtype == STRING:
         proto.string_data.extend(value.constant.flat)
-    elif dtype.kind == "V" and dtype.itemsize == 1:  # several of these may be packed into one byte
+    elif _is_packed(dtype):
         proto.raw_data = onnx.numpy_helper.from_array(np.ascontiguousarray(value.constant)).raw_data
     elif (size := (value.size or 0) * dtype.itemsize) < LARGE:
         proto.raw_data = value.constant.tobytes()

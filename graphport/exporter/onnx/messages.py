@@ -75,10 +75,13 @@ class ModelBuilder:
         inputs = [self._name(value) for value in node.inputs]
         own = len(inputs) - op.captures
         outputs = [self._name(value, op.kind) for value in node.outputs]
+        name = outputs[0]
+        for position in op.gaps:
+            outputs.insert(position, "")
         # Nested graphs may add nodes for their constants to the main graph, and those must come first.
         attributes = [self._attribute(key, setting, inputs[own:]) for key, setting in op.attributes]
         proto = graph_proto.node.add(
-            op_type=op.kind, name=outputs[0], input=inputs[:own], output=outputs, attribute=attributes
+            op_type=op.kind, name=name, input=inputs[:own], output=outputs, attribute=attributes
         )
         if op.domain:
             proto.domain = op.domain

@@ -41,30 +41,36 @@ class OnnxTarget(Target):
     def emit(self, kind: str, inputs: Sequence[Value], attributes: dict[str, Any], types: Sequence[Any]) -> list[Value]:
         """Inputs are widened, and outputs narrowed again, where the op lacks their dtype.
 
-        Two attributes are ours: `domain`, and `captures`, the number of last inputs that nested graphs read.
+        Three attributes are not ONNX's but Opaque's: `domain`, `captures` and `gaps`.
         """
         domain, captures = attributes.pop("domain", ""), attributes.pop("captures", 0)
-        inputs = list(inputs)
+        gaps, inputs = attributes.pop("gaps", ()), list(inputs)
         while inputs and inputs[-1] is ABSENT:
             inputs.pop()
         wide_types = types
         if not domain:
-            inputs, wide_types = self._widen(kind, inputs, types, len(inputs) - captures)
+            inputs, wide_types = self._widen(kind, inputs, types, len(inputs) - captures, gaps)
         op = Opaque(
-            kind=kind, domain=domain, attributes=tuple(attributes.items()), types=tuple(wide_types), captures=captures
+            kind=kind,
+            domain=domain,
+            attributes=tuple(attributes.items()),
+            types=tuple(wide_types),
+            captures=captures,
+            gaps=gaps,
         )
         outputs = current_graph().add(op, inputs)
         return outputs if wide_types is types else [_cast(value, _dtype(type)) for value, type in zip(outputs, types)]
 
     def _widen(
-        self, kind: str, inputs: list[Value], types: Sequence[Type], count: int
+        self, kind: str, inputs: list[Value], types: Sequence[Type], count: int, gaps: Sequence[int]
     ) -> tuple[list[Value], Sequence[Any]]:
         known = signature(kind, self.opset)
         if known is None:
             raise NeedsOpset(
                 next(v for v in range(self.opset, onnx.defs.onnx_opset_version() + 1) if signature(kind, v))
             )
-        names = _spread(known.inputs, count) + _spread(known.outputs, len(types))
+        outputs = [name for i, name in enumerate(_spread(known.outputs, len(types) + len(gaps))) if i not in gaps]
+        names = [*_spread(known.inputs, count), *outputs]
         dtypes = [None if v is ABSENT else _dtype(v.type) for v in inputs[:count]] + [_dtype(type) for type in types]
         bound: dict[str, DType] = {}
         for name, dtype in zip(names, dtypes):

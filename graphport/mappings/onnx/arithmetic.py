@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from graphport import ops
-from graphport.formats.onnx_tensors import element_type
+from graphport.formats.onnx_tensors import decode_dtype, element_type
 from graphport.ir import FLOAT64, Value, is_float, is_integer
-from graphport.mappings import emit
-from graphport.mappings.onnx import row, writes
+from graphport.mappings import SourceNode, emit
+from graphport.mappings.onnx import reads, row, writes
 
 row("Abs", op=ops.Abs)
 row("Add", op=ops.Add)
@@ -20,6 +20,7 @@ row("Exp", op=ops.Exp)
 row("Floor", op=ops.Floor)
 row("Greater", op=ops.Greater)
 row("GreaterOrEqual", op=ops.GreaterEqual)
+row("Identity", op=ops.Identity, export=False)
 row("IsNaN", op=ops.IsNan)
 row("Less", op=ops.Less)
 row("LessOrEqual", op=ops.LessEqual)
@@ -55,6 +56,11 @@ def write_pow(op: ops.Pow, base: Value, exponent: Value) -> Value:
 @writes(ops.IsInf, "IsInf")
 def write_is_inf(op: ops.IsInf, x: Value) -> Value:
     return emit("IsInf", x)
+
+
+@reads("Cast", op=ops.Cast)
+def read_cast(node: SourceNode, x: Value) -> Value:
+    return ops.cast(x, decode_dtype(node["to"]))
 
 
 @writes(ops.Cast, "Cast")

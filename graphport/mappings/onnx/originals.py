@@ -1,0 +1,84 @@
+"""Giving a node of an ONNX source back as it was."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import onnx
+
+from graphport.errors import UnsupportedError
+from graphport.formats.onnx_schemas import Schema, find_schema, keeps_meaning
+from graphport.ir import INT64, Results, Value, constant
+from graphport.mappings import emit_all, result_types, target
+from graphport.mappings.onnx import writes
+from graphport.mappings.table import SourceNode
+from graphport.ops.opaque import ABSENT, Opaque, Original, RandomOriginal, is_untyped
+
+
+class OnnxNode(SourceNode):
+    domain: str
+    op_type: str
+    schema: Schema | None
+    gaps: tuple[int, ...]  # the positions of outputs that are left out
+
+    def spread(self, inputs: Sequence[Value]) -> list[Value]:
+        """The inputs that the node has, with ABSENT for those that it leaves out."""
+        raise NotImplementedError
+
+    def portable_attributes(self) -> dict[str, Any]:
+        """The attributes in a form that another model can hold."""
+        raise NotImplementedError
+
+
+@writes(Original)
+@writes(RandomOriginal)
+def write_original(op: Original, *inputs: Value) -> Results | None:
+    node: OnnxNode = op.node
+    operands, attributes = node.spread(inputs), node.portable_attributes()
+    schema = node.schema if node.domain else find_schema(node.op_type, target().opset)
+    assert node.schema is not None
+    if schema is None:
+        return None
+    if schema.since != node.schema.since:
+        if not _move_to(schema, node, operands, attributes):
+            return None
+        if not any(map(is_untyped, [*[value.type for value in inputs], *result_types()])):
+            try:
+                return emit_all(node.op_type, *operands, gaps=node.gaps, **attributes)
+            except UnsupportedError:
+                return None
+    settings = {"attributes": tuple(attributes.items()), "types": tuple(result_types()), "gaps": node.gaps}
+    return Opaque(kind=node.op_type, domain=node.domain, **settings).apply(*operands)
+
+
+def _move_to(new: Schema, node: OnnxNode, operands: list[Value], attributes: dict[str, Any]) -> bool:
+    """Change the inputs and attributes to suit another version of the op; false if that cannot be done."""
+    old = node.schema
+    assert old is not None
+    if node.op_type == "Split" and old.since < 18 <= new.since and (len(operands) > 1 or "split" in attributes):
+        pass  # only equal parts are asked for in another way
+    elif not keeps_meaning(node.op_type, old, new):
+        return False
+    if old.input_names[: len(operands)] != new.input_names[: len(operands)]:
+        return False
+    for key, setting in (old.defaults | attributes).items():
+        is_default = key not in attributes or _equals(setting, old.defaults.get(key))
+        if key in new.attribute_types:
+            if not _equals(setting, new.defaults.get(key)):
+                attributes[key] = setting
+        elif key in new.input_names and setting.type == onnx.AttributeProto.INTS:  # such as axes
+            position = new.input_names.index(key)
+            operands += [ABSENT] * (position + 1 - len(operands))
+            operands[position] = constant(list(attributes.pop(key, setting).ints), INT64)
+        elif is_default and key not in new.input_names:
+            attributes.pop(key, None)
+        else:
+            return False
+    has_all = new.required <= attributes.keys() and len(operands) in new.input_counts
+    return has_all and node.output_count in new.output_counts and not new.definition.deprecated
+
+
+def _equals(setting: Any, default: Any) -> bool:
+    read = onnx.helper.get_attribute_value
+    return isinstance(setting, onnx.AttributeProto) and default is not None and read(setting) == read(default)
