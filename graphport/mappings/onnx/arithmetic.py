@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from functools import reduce
+
+import ml_dtypes
+
 from graphport import ops
 from graphport.formats.onnx_tensors import decode_dtype, element_type
-from graphport.ir import FLOAT64, Value, is_float, is_integer
-from graphport.mappings import SourceNode, emit
+from graphport.ir import FLOAT32, FLOAT64, INT64, Value, constant, is_float, is_integer
+from graphport.mappings import SourceNode, emit, target
 from graphport.mappings.onnx import reads, row, writes
 
 row("Abs", op=ops.Abs)
@@ -42,6 +46,55 @@ row("Where", op=ops.Where)
 row("Xor", op=ops.Xor)
 
 
+@reads("Max", op=ops.Maximum)
+def read_max(node: SourceNode, *inputs: Value) -> Value:
+    return reduce(ops.Maximum(), inputs)
+
+
+@reads("Min", op=ops.Minimum)
+def read_min(node: SourceNode, *inputs: Value) -> Value:
+    return reduce(ops.Minimum(), inputs)
+
+
+@reads("Sum", "Mean", op=ops.Add)
+def read_sum(node: SourceNode, *inputs: Value) -> Value:
+    total = ops.add_all(*inputs)
+    return total / len(inputs) if node.kind == "Mean" and len(inputs) > 1 else total
+
+
+@reads("Mod", op=(ops.FloorMod, ops.TruncateMod))
+def read_mod(node: SourceNode, a: Value, b: Value) -> Value:
+    return ops.TruncateMod()(a, b) if node["fmod"] else ops.FloorMod()(a, b)
+
+
+@reads("Pow", op=ops.Pow)
+def read_pow(node: SourceNode, base: Value, exponent: Value) -> Value:
+    """The exponent may have another dtype; the result has the base's."""
+    if is_integer(base.dtype) and is_integer(exponent.dtype):
+        if exponent.is_constant and (exponent.constant >= 0).all():
+            return base ** ops.cast(exponent, base.dtype)
+        wide, exponent = ops.cast(base, INT64), ops.cast(exponent, INT64)
+        is_fraction = (exponent < 0) & (abs(wide) > 1)
+        return ops.cast(ops.Where()(is_fraction, 0, wide ** abs(exponent)), base.dtype)
+    if base.dtype == exponent.dtype:
+        return base**exponent
+    common = FLOAT64 if is_integer(base.dtype) or FLOAT64 in (base.dtype, exponent.dtype) else FLOAT32
+    return ops.cast(ops.cast(base, common) ** ops.cast(exponent, common), base.dtype)
+
+
+@reads("Clip", op=ops.Clip)
+def read_clip(node: SourceNode, x: Value, low: Value | None = None, high: Value | None = None) -> Value:
+    """A bound that is left out is the last finite number, so it still limits an infinity."""
+    limits = ml_dtypes.finfo(x.dtype) if is_float(x.dtype) else ml_dtypes.iinfo(x.dtype)
+
+    def bound(given: Value | None, key: str, limit: float) -> Value:
+        if given is not None:
+            return ops.reshape(given, [])
+        return constant(min(max(node.get(key, limit), limits.min), limits.max), x.dtype)
+
+    return ops.Clip()(x, bound(low, "min", limits.min), bound(high, "max", limits.max))
+
+
 @writes(ops.Maximum, "Max")
 @writes(ops.Minimum, "Min")
 def write_extremum(op: ops.Maximum | ops.Minimum, a: Value, b: Value) -> Value:
@@ -70,7 +123,7 @@ def write_cast(op: ops.Cast, x: Value) -> Value:
 
 @writes(ops.FloorMod, "Mod")
 def write_floor_mod(op: ops.FloorMod, a: Value, b: Value) -> Value | None:
-    return emit("Mod", a, b) if is_integer(a.dtype) else None
+    return emit("Mod", a, b) if is_integer(a.dtype) or target().opset >= 28 else None
 
 
 @writes(ops.TruncateMod, "Mod")

@@ -3,12 +3,54 @@
 from __future__ import annotations
 
 from graphport import ops
-from graphport.ir import INT64, TensorType, Value
-from graphport.mappings import Attr, emit, target
-from graphport.mappings.onnx import row, writes
+from graphport.errors import GraphportError
+from graphport.ir import INT64, TensorType, Value, normalize_axis
+from graphport.mappings import Attr, SourceNode, emit, target
+from graphport.mappings.onnx import reads, row, writes
+
+_REDUCTIONS = ("none", "add", "mul", "max", "min")
 
 row("Gather", op=ops.Gather, axis=Attr("axis"))
 row("GatherElements", op=ops.GatherElements, axis=Attr("axis"))
+
+
+@reads("GatherND", op=ops.GatherNd)
+def read_gather_nd(node: SourceNode, x: Value, indices: Value) -> Value:
+    return ops.batched_gather_nd(x, indices, node.get("batch_dims", 0))
+
+
+def _choice(node: SourceNode, key: str, *allowed: str) -> str:
+    if (setting := node.get(key, allowed[0])) not in allowed:
+        raise GraphportError(f"{key} must be one of {', '.join(allowed)}, not {setting!r}")
+    return setting
+
+
+@reads("ScatterND", op=ops.ScatterNd)
+def read_scatter_nd(node: SourceNode, x: Value, indices: Value, updates: Value) -> Value:
+    return ops.ScatterNd(reduction=_choice(node, "reduction", *_REDUCTIONS))(x, indices, updates)
+
+
+@reads("ScatterElements", "Scatter", op=ops.ScatterElements)
+def read_scatter_elements(node: SourceNode, x: Value, indices: Value, updates: Value) -> Value:
+    reduction = _choice(node, "reduction", *_REDUCTIONS)
+    return ops.ScatterElements(axis=node["axis"], reduction=reduction)(x, indices, updates)
+
+
+@reads("TensorScatter", op=ops.ScatterElements)
+def read_tensor_scatter(node: SourceNode, cache: Value, update: Value, starts: Value | None = None) -> Value:
+    axis = normalize_axis(node["axis"], cache.rank)
+    positions = ops.position_along(update, axis)
+    if starts is not None:
+        positions = positions + ops.expand_dims(starts, *range(1, cache.rank))
+    if _choice(node, "mode", "linear", "circular") == "circular":
+        positions = positions % ops.dim(cache, axis)
+    return ops.ScatterElements(axis=axis)(cache, ops.BroadcastTo()(positions, ops.shape_of(update)), update)
+
+
+@reads("NonZero", op=ops.NonZero)
+def read_non_zero(node: SourceNode, x: Value) -> Value:
+    flags = ops.NotEqual()(x, ops.zero(x.dtype)) if x.dtype.hasobject else x
+    return ops.transpose(ops.NonZero()(flags), (1, 0))
 
 
 @writes(ops.GatherNd, "GatherND")

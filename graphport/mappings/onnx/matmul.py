@@ -3,9 +3,36 @@
 from __future__ import annotations
 
 from graphport import ops
-from graphport.ir import Value
-from graphport.mappings import emit
-from graphport.mappings.onnx import writes
+from graphport.errors import GraphportError
+from graphport.ir import FLOAT64, Value, is_integer
+from graphport.mappings import SourceNode, emit
+from graphport.mappings.onnx import reads, writes
+
+
+@reads("MatMul", op=ops.MatMul)
+def read_matmul(node: SourceNode, a: Value, b: Value) -> Value:
+    return matmul(a, b)
+
+
+def matmul(a: Value, b: Value) -> Value:
+    """NumPy's product, in which either side may be a vector."""
+    if b.rank == 1:
+        return ops.squeeze(matmul(a, ops.expand_dims(b, 1)), -1)
+    if not a.has_rank and b.rank == 2:
+        return ops.squeeze(ops.expand_dims(a, -2) @ b, -2)
+    return ops.squeeze(ops.expand_dims(a, 0) @ b, -2) if a.rank == 1 else a @ b
+
+
+@reads("Gemm", op=ops.MatMul)
+def read_gemm(node: SourceNode, a: Value, b: Value, c: Value | None = None) -> Value:
+    if any(matrix.has_rank and matrix.rank != 2 for matrix in (a, b)):
+        raise GraphportError(f"it needs two matrices, not {a.type} and {b.type}")
+    a, b = (ops.transpose(x, (1, 0)) if node[key] else x for x, key in ((a, "transA"), (b, "transB")))
+    alpha, beta = node["alpha"], node["beta"]
+    terms = [(a @ b, alpha), *([] if c is None or beta == 0 else [(c, beta)])]
+    dtype = FLOAT64 if is_integer(a.dtype) and (alpha % 1 or beta % 1) else a.dtype
+    scaled = [ops.cast(term, dtype) if factor == 1 else ops.cast(term, dtype) * factor for term, factor in terms]
+    return ops.cast(ops.add_all(*scaled), a.dtype)
 
 
 @writes(ops.MatMul, "MatMul")

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from graphport import ops
-from graphport.ir import Value, is_float
-from graphport.mappings import Attr, Input, emit, target
-from graphport.mappings.onnx import row, writes
+from graphport.ir import FLOAT32, FLOAT64, Value, is_float
+from graphport.mappings import Attr, Input, SourceNode, emit, target
+from graphport.mappings.onnx import reads, row, writes
 
 _KINDS: dict[type[ops.Reduction], str] = {
     ops.Sum: "ReduceSum",
@@ -16,8 +18,64 @@ _KINDS: dict[type[ops.Reduction], str] = {
 }
 
 row("CumSum", op=ops.CumSum, axis=Input(1), exclusive=Attr("exclusive"), reverse=Attr("reverse"))
-row("ArgMax", op=ops.ArgMax, axis=Attr("axis"), keep_dims=Attr("keepdims"), last=Attr("select_last_index"))
-row("ArgMin", op=ops.ArgMin, axis=Attr("axis"), keep_dims=Attr("keepdims"), last=Attr("select_last_index"))
+for _kind, _op in (("ArgMax", ops.ArgMax), ("ArgMin", ops.ArgMin)):
+    row(_kind, op=_op, since=12, axis=Attr("axis"), keep_dims=Attr("keepdims"), last=Attr("select_last_index"))
+    row(_kind, op=_op, until=11, export=False, axis=Attr("axis"), keep_dims=Attr("keepdims"))
+
+Reducer = Callable[..., Value]
+
+
+def _reducer(node: SourceNode, x: Value, axes: Value | None) -> Reducer:
+    """A function `(kind, value, keep_dims=the node's)` that reduces over the node's axes."""
+    none_means_all = not node.get("noop_with_empty_axes")
+    static, late = node.get("axes") or (None if none_means_all else ()), []
+    if axes is not None and axes.size != 0:
+        if axes.size is None and none_means_all:
+            axes = ops.vector([axes, ops.arange(ops.Where()(ops.size_of(axes) > 0, 0, ops.rank_of(x)))])
+        static, late = None, [axes]
+
+    def reduce(kind: type[ops.Reduction], value: Value, keep_dims: bool = bool(node["keepdims"])) -> Value:
+        return kind(axes=static, keep_dims=keep_dims)(value, *late)
+
+    return reduce
+
+
+def _reads_reduction(kind: str, op: type[ops.Reduction]) -> None:
+    @reads(kind, op=op)
+    def read(node: SourceNode, x: Value, axes: Value | None = None) -> Value:
+        return _reducer(node, x, axes)(op, x)
+
+
+for _reduction, _kind in (*_KINDS.items(), (ops.Asum, "ReduceL1")):
+    _reads_reduction(_kind, _reduction)
+
+
+@reads("ReduceSumSquare", op=ops.Sum)
+def read_sum_square(node: SourceNode, x: Value, axes: Value | None = None) -> Value:
+    return _reducer(node, x, axes)(ops.Sum, x * x)
+
+
+def _as_wide_float(x: Value) -> Value:
+    return ops.cast(x, FLOAT32 if is_float(x.dtype) and x.dtype != FLOAT64 else FLOAT64)
+
+
+@reads("ReduceL2", op=ops.Sum)
+def read_l2(node: SourceNode, x: Value, axes: Value | None = None) -> Value:
+    return ops.cast(ops.Sqrt()(read_sum_square(node, _as_wide_float(x), axes)), x.dtype)
+
+
+@reads("ReduceLogSum", op=ops.Sum)
+def read_log_sum(node: SourceNode, x: Value, axes: Value | None = None) -> Value:
+    return ops.cast(ops.Log()(_reducer(node, x, axes)(ops.Sum, _as_wide_float(x))), x.dtype)
+
+
+@reads("ReduceLogSumExp", op=ops.Sum)
+def read_log_sum_exp(node: SourceNode, x: Value, axes: Value | None = None) -> Value:
+    reduce, wide = _reducer(node, x, axes), _as_wide_float(x)
+    peak = ops.StopGradient()(reduce(ops.Max, wide, keep_dims=True))
+    shift = ops.Where()(ops.IsFinite()(peak), peak, 0)
+    total = ops.Log()(reduce(ops.Sum, ops.Exp()(wide - shift)))
+    return ops.cast(total + ops.reshape_like(shift, total), x.dtype)
 
 
 def emit_reduction(kind: str, op: ops.Reduction, x: Value, axes: Value | None = None) -> Value:
