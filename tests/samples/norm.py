@@ -1,0 +1,40 @@
+import numpy as np
+import tensorflow as tf
+
+from tests.samples import INF, f32, floats, i32, tf_function, tf_op
+
+IMAGE = floats(2, 3, 4, 3)
+STATISTICS = floats(3), floats(3, seed=1), floats(3, seed=2), floats(3, low=0.5)
+
+
+def batch_norm(x, *vectors, outputs=5, **attributes):
+    def build(x, scale, offset, mean, variance):
+        inputs = {"x": x, "scale": scale, "offset": offset, "mean": mean, "variance": variance}
+        return tf.raw_ops.FusedBatchNormV3(**inputs, **attributes)[:outputs]
+
+    return tf_function("FusedBatchNormV3", build, x, *vectors)
+
+
+SAMPLES = [
+    batch_norm(IMAGE, *STATISTICS, is_training=False, outputs=3),
+    batch_norm(IMAGE, *STATISTICS, is_training=False, data_format="NCHW", epsilon=0.1, outputs=1),
+    batch_norm(IMAGE.astype(np.float16), *STATISTICS, is_training=False, outputs=1),
+    batch_norm(IMAGE, *STATISTICS, exponential_avg_factor=0.3),
+    batch_norm(floats(2, 3, 2, 2, 2), *STATISTICS[:2], f32([]), f32([]), data_format="NCDHW", outputs=3),
+    tf_op("BiasAddGrad", IMAGE),
+    tf_op("BiasAddGrad", floats(2, 3, 4), data_format="NCHW"),
+    tf_op("LRN", floats(2, 2, 2, 7), depth_radius=2, bias=1.5, alpha=0.3, beta=0.75),
+    tf_op("LRN", IMAGE, beta=-0.5),
+    tf_op("Softmax", floats(2, 3, 4), gradient=2),
+    tf_op("Softmax", f32([[1000, 0, -INF], [-INF, -INF, -INF]])),
+    tf_op("Softmax", floats(0, 3)),
+    tf_op("LogSoftmax", floats(3, 4, dtype=np.float64), gradient=2),
+    tf_op("LogSoftmax", f32([[1000, 0, -1000]])),
+    tf_function("softmax", lambda x: tf.nn.softmax(x, 1), IMAGE),
+    tf_op("L2Loss", IMAGE),
+    tf_function(
+        "cross_entropy", tf.nn.softmax_cross_entropy_with_logits, floats(3, 4, low=0), floats(3, 4), kinks=True
+    ),
+    tf_op("SoftmaxCrossEntropyWithLogits", floats(3, 4), floats(1, 4, low=0), gradient=0),
+    tf_op("SparseSoftmaxCrossEntropyWithLogits", floats(3, 4), i32([3, 0, 3]), gradient=2),
+]
