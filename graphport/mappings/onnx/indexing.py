@@ -5,7 +5,7 @@ from __future__ import annotations
 from graphport import ops
 from graphport.errors import GraphportError
 from graphport.ir import INT64, TensorType, Value, normalize_axis
-from graphport.mappings import Attr, SourceNode, emit, target
+from graphport.mappings import Attr, SourceNode, emit
 from graphport.mappings.onnx import reads, row, writes
 
 _REDUCTIONS = ("none", "add", "mul", "max", "min")
@@ -58,21 +58,6 @@ def write_gather_nd(op: ops.GatherNd, x: Value, indices: Value) -> Value:
     if indices.has_rank and indices.shape[-1] == 0:
         return ops.BroadcastTo()(x, [ops.shape_of(indices)[:-1], ops.shape_of(x)])
     return emit("GatherND", x, indices)
-
-
-def _reduction(op: ops.ScatterNd | ops.ScatterElements) -> str | None:
-    target().require_opset({"none": 0, "add": 16, "mul": 16}.get(op.reduction, 18))
-    return None if op.reduction == "none" else op.reduction
-
-
-@writes(ops.ScatterNd, "ScatterND")
-def write_scatter_nd(op: ops.ScatterNd, x: Value, indices: Value, updates: Value) -> Value:
-    return emit("ScatterND", x, indices, updates, reduction=_reduction(op))
-
-
-@writes(ops.ScatterElements, "ScatterElements")
-def write_scatter_elements(op: ops.ScatterElements, x: Value, indices: Value, updates: Value) -> Value:
-    return emit("ScatterElements", x, indices, updates, axis=op.axis, reduction=_reduction(op))
 
 
 @writes(ops.NonZero, "NonZero")
