@@ -6,9 +6,9 @@ from graphport import ops
 from graphport.ir import INT64, Value, normalize_axis
 from graphport.mappings import SourceNode
 from graphport.mappings.tensorflow import reads, row
+from graphport.ops.segments import extent
 
 row("Gather", op=ops.Gather, ignore=["validate_indices"], export=False)
-row("GatherNd", op=ops.GatherNd, export=False)
 row("Where", op=ops.NonZero)
 
 
@@ -34,5 +34,6 @@ def read_dynamic_stitch(node: SourceNode, *inputs: Value) -> Value:
     row_shape = ops.shape_of(parts[0])[ops.rank_of(indices[0]) :]
     rows = [ops.reshape(part, [ops.size_of(index), row_shape]) for index, part in zip(indices, parts)]
     positions = ops.vector([ops.cast(index, INT64) for index in indices])
-    result = ops.full([ops.Max()(ops.vector([positions, -1])) + 1, row_shape], ops.zero(parts[0].dtype))
-    return ops.ScatterNd()(result, ops.expand_dims(positions, -1), ops.concat(rows, 0))
+    # Each position reads the last row that was sent to it, so that no gradient reaches the others; -1 reads zeros.
+    sources = ops.ScatterNd()(ops.full([extent(positions)], -1), positions[:, None], ops.arange(ops.dim(positions, 0)))
+    return ops.Gather()(ops.concat([*rows, ops.full([1, row_shape], ops.zero(parts[0].dtype))], 0), sources)
