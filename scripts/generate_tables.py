@@ -49,6 +49,37 @@ def tensorflow_ops():
     return op_def_pb2.OpList(op=public).SerializeToString(deterministic=True)
 
 
+def tensorflow_kernels():
+    """Op -> the alternatives {type attribute: a bit mask of dtype numbers} that have a CPU kernel."""
+    from tensorflow.python.framework.kernels import get_all_registered_kernels
+
+    kernels = {}
+    for kernel in get_all_registered_kernels().kernel:
+        if kernel.device_type in ("CPU", "DEFAULT") and not kernel.label and not kernel.op.startswith("_"):
+            masks = {c.name: sum({1 << n for n in c.allowed_values.list.type}) for c in kernel.constraint}
+            kernels.setdefault(kernel.op, []).append(dict(sorted(masks.items())))
+    return _as_json({op: _merged(alternatives) for op, alternatives in kernels.items()})
+
+
+def _merged(alternatives):
+    """Those that differ in one attribute only become one."""
+    for name in sorted({name for masks in alternatives for name in masks}):
+        groups = {}
+        for masks in alternatives:
+            group = groups.setdefault(str({k: k == name or mask for k, mask in masks.items()}), masks)
+            if name in masks:
+                group[name] |= masks[name]
+        alternatives = list(groups.values())
+    return alternatives if all(alternatives) else [{}]
+
+
+def _as_json(kernels):
+    lines = [
+        f"{json.dumps(op)}:{json.dumps(sorted(kernels[op], key=str), separators=(',', ':'))}" for op in sorted(kernels)
+    ]
+    return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
+
+
 def onnxruntime_kernels():
     """Op -> [first opset, last opset, {type parameter: a bit mask of ONNX element types}], for the CPU."""
     import onnx
@@ -60,15 +91,13 @@ def onnxruntime_kernels():
         if kernel.provider == "CPUExecutionProvider" and kernel.domain == "" and kernel.version_range[1] >= 13:
             masks = {key: sum({bits.get(t, 0) for t in types}) for key, types in kernel.type_constraints.items()}
             kernels.setdefault(kernel.op_name, []).append([*kernel.version_range, dict(sorted(masks.items()))])
-    lines = [
-        f"{json.dumps(op)}:{json.dumps(sorted(kernels[op], key=str), separators=(',', ':'))}" for op in sorted(kernels)
-    ]
-    return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
+    return _as_json(kernels)
 
 
 TABLES = {
     "tensorflow_messages.binpb": tensorflow_messages,
     "tensorflow_ops.binpb": tensorflow_ops,
+    "tensorflow_kernels.json": tensorflow_kernels,
     "onnxruntime_kernels.json": onnxruntime_kernels,
 }
 

@@ -42,6 +42,18 @@ def in_tensorflow(graph, feeds, outputs=None):
     return {name: np.asarray(r, object if isinstance(r, bytes) else None) for name, r in zip(outputs, results)}
 
 
+def in_frozen_graph(path, feeds, outputs):
+    """Run a written GraphDef. A name without a port, as in ONNX, stands for its node's first output."""
+
+    def tensor(name):
+        return name if ":" in name else f"{name}:0"
+
+    graph = tf.compat.v1.GraphDef.FromString(path.read_bytes())
+    nodes = {node.name for node in graph.node}
+    feeds = {tensor(name): data for name, data in feeds.items() if name.partition(":")[0] in nodes}
+    return dict(zip(outputs, in_tensorflow(graph, feeds, [tensor(name) for name in outputs]).values()))
+
+
 def in_onnxruntime(model, feeds):
     """`model` is a path or a ModelProto. It must also pass the standard's checker."""
     model = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)

@@ -24,7 +24,12 @@ def through_onnx(model, sample, folder):
     return judges.in_onnxruntime(folder / "model.onnx", sample.feeds())
 
 
-ROUTES = {"numpy": on_numpy, "onnx": through_onnx}
+def through_tensorflow(model, sample, folder):
+    model.save(folder / "model.pb")
+    return judges.in_frozen_graph(folder / "model.pb", sample.feeds(), list(model.outputs))
+
+
+ROUTES = {"numpy": on_numpy, "onnx": through_onnx, "tf": through_tensorflow}
 
 
 @lru_cache(maxsize=4)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
-from graphport.errors import UnsupportedError
 from graphport.ir import Graph
 
 
@@ -24,4 +23,6 @@ def export_graph(graph: Graph, path: Path, opset: int | None = None) -> Written:
         from graphport.exporter.onnx import export_onnx
 
         return export_onnx(graph, path, opset)
-    raise UnsupportedError("The target must end in .onnx.")
+    from graphport.exporter.tensorflow import export_tensorflow
+
+    return export_tensorflow(graph, path)

@@ -123,7 +123,7 @@ class _Lowering(Graph):
         self._target = target
 
     def append(self, op: Op, inputs: Sequence[Value], types: Sequence[Any]) -> list[Value]:
-        if type(op) is Opaque:
+        if isinstance(op, Opaque):
             return super().append(op.map_graphs(self._target.lower), inputs, types)
         if types and all(type(t) is TensorType and t.shape and 0 in t.shape and is_static(t.shape) for t in types):
             return [constant(np.empty(t.shape, t.dtype)) for t in types]

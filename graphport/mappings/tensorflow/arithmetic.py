@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from graphport import ops
 from graphport.errors import UnsupportedError
-from graphport.ir import Value, is_float
-from graphport.mappings import SourceNode
-from graphport.mappings.tensorflow import reads, row
+from graphport.formats.tensorflow_kernels import can_cast
+from graphport.ir import FLOAT32, INT32, NARROW_FLOATS, Value, dtype_name, is_float, is_integer
+from graphport.mappings import SourceNode, emit
+from graphport.mappings.tensorflow import reads, row, writes
+from graphport.mappings.tensorflow.emitted import emitted_as
+
+_PRODUCTS = ("MatMul", "BatchMatMulV2", "Conv2D", "Conv3D", "DepthwiseConv2dNative", "Conv2DBackpropInput")
 
 row("Abs", op=ops.Abs)
-row("AddV2", "Add", op=ops.Add)
+row("AddV2", "Add", op=ops.Add, export=False)
 row("Ceil", op=ops.Ceil)
 row("Cos", op=ops.Cos)
-row("Div", "RealDiv", op=ops.Div)
+row("Div", "RealDiv", op=ops.Div, export=False)
 row("Equal", op=ops.Equal)
 row("Erf", op=ops.Erf)
 row("Exp", op=ops.Exp)
@@ -93,3 +97,44 @@ def read_select(node: SourceNode, condition: Value, a: Value, b: Value) -> Value
     padding = ops.full([ops.rank_of(a) - ops.rank_of(condition)], 1)
     aligned = condition if padding.size == 0 else ops.reshape(condition, [ops.shape_of(condition), padding])
     return ops.Where()(aligned, a, b)
+
+
+@writes(ops.Add, "AddV2", "BiasAdd")
+def write_add(op: ops.Add, a: Value, b: Value) -> Value:
+    """TensorFlow fuses a BiasAdd, but no AddV2, into the product before it."""
+    for x, bias in ((a, b), (b, a)):
+        if emitted_as(x, *_PRODUCTS) and _is_bias(bias, x):
+            return emit("BiasAdd", x, ops.reshape(bias, [-1]))
+    return emit("AddV2", a, b)
+
+
+def _is_bias(bias: Value, x: Value) -> bool:
+    if not (bias.is_constant and is_float(x.dtype) and x.has_rank and 0 < bias.rank <= x.rank <= 5):
+        return False
+    return bias.size == bias.shape[-1] == x.shape[-1]
+
+
+@writes(ops.Div, "RealDiv", "Div")
+def write_div(op: ops.Div, a: Value, b: Value) -> Value:
+    return emit("Div" if is_integer(a.dtype) else "RealDiv", a, b)
+
+
+@writes(ops.Abs)
+def write_unsigned_abs(op: ops.Abs, x: Value) -> Value | None:
+    return x if x.dtype.kind == "u" else None
+
+
+@writes(ops.Clip, "Relu6")
+def write_clip(op: ops.Clip, x: Value, low: Value, high: Value) -> Value | None:
+    bounds = [bound.constant.item() for bound in (low, high) if bound.is_constant and bound.rank == 0]
+    return emit("Relu6", x) if bounds == [0, 6] else None
+
+
+@writes(ops.Cast, "Cast")
+def write_cast(op: ops.Cast, x: Value) -> Value:
+    if can_cast(x.dtype, op.dtype):
+        return emit("Cast", x)
+    for between in (FLOAT32,) if x.dtype in NARROW_FLOATS else (INT32, FLOAT32):
+        if can_cast(x.dtype, between) and can_cast(between, op.dtype):
+            return ops.cast(ops.cast(x, between), op.dtype)
+    raise UnsupportedError(f"TensorFlow has no cast from {dtype_name(x.dtype)} to {dtype_name(op.dtype)}")

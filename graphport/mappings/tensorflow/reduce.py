@@ -1,16 +1,64 @@
 """Reductions."""
 
-from graphport import ops
-from graphport.mappings import Attr, Input
-from graphport.mappings.tensorflow import row
+from __future__ import annotations
 
-row("Sum", op=ops.Sum, axes=Input(1), keep_dims=Attr("keep_dims"))
-row("Prod", op=ops.Prod, axes=Input(1), keep_dims=Attr("keep_dims"))
-row("Max", op=ops.Max, axes=Input(1), keep_dims=Attr("keep_dims"))
-row("Min", op=ops.Min, axes=Input(1), keep_dims=Attr("keep_dims"))
-row("Mean", op=ops.Mean, axes=Input(1), keep_dims=Attr("keep_dims"))
-row("All", op=ops.AllOf, axes=Input(1), keep_dims=Attr("keep_dims"))
-row("Any", op=ops.AnyOf, axes=Input(1), keep_dims=Attr("keep_dims"))
-row("ArgMax", op=ops.ArgMax, axis=Input(1))
-row("ArgMin", op=ops.ArgMin, axis=Input(1))
-row("Cumsum", op=ops.CumSum, axis=Input(1), exclusive=Attr("exclusive"), reverse=Attr("reverse"))
+from graphport import ops
+from graphport.ir import FLOAT32, NARROW_FLOATS, Value, is_integer
+from graphport.mappings import Attr, Input, emit
+from graphport.mappings.tensorflow import row, writes
+
+_MOST_SEARCHED_AXES = 7
+
+row("Sum", op=ops.Sum, axes=Input(1), keep_dims=Attr("keep_dims"), export=False)
+row("Prod", op=ops.Prod, axes=Input(1), keep_dims=Attr("keep_dims"), export=False)
+row("Max", op=ops.Max, axes=Input(1), keep_dims=Attr("keep_dims"), export=False)
+row("Min", op=ops.Min, axes=Input(1), keep_dims=Attr("keep_dims"), export=False)
+row("Mean", op=ops.Mean, axes=Input(1), keep_dims=Attr("keep_dims"), export=False)
+row("All", op=ops.AllOf, axes=Input(1), keep_dims=Attr("keep_dims"), export=False)
+row("Any", op=ops.AnyOf, axes=Input(1), keep_dims=Attr("keep_dims"), export=False)
+row("ArgMax", op=ops.ArgMax, axis=Input(1), export=False)
+row("ArgMin", op=ops.ArgMin, axis=Input(1), export=False)
+row("Cumsum", op=ops.CumSum, axis=Input(1), exclusive=Attr("exclusive"), reverse=Attr("reverse"), export=False)
+
+
+@writes(ops.Sum, "Sum")
+@writes(ops.Prod, "Prod")
+@writes(ops.Max, "Max")
+@writes(ops.Min, "Min")
+@writes(ops.Mean, "Mean")
+@writes(ops.AllOf, "All")
+@writes(ops.AnyOf, "Any")
+def write_reduction(op: ops.Reduction, x: Value, *axes: Value) -> Value | None:
+    if (x.has_rank and x.rank == 0) or (op.axes == () and not axes):
+        return x
+    if isinstance(op, ops.Mean) and is_integer(x.dtype):  # TensorFlow's sum would overflow
+        return None
+    if x.dtype in NARROW_FLOATS and not isinstance(op, ops.Extremum):  # it would round after every element
+        return ops.cast(op(ops.cast(x, FLOAT32), *axes), x.dtype)
+    if axes:
+        reduced = ops.compress(ops.arange(ops.rank_of(x)), ops.axis_mask(axes[0], ops.rank_of(x)))  # none repeats
+    elif x.has_rank:
+        reduced = ops.vector(op.resolved_axes(x.rank))
+    else:
+        reduced = ops.arange(ops.rank_of(x)) if op.axes is None else ops.vector(op.axes)
+    return emit(op.name.capitalize(), x, reduced, keep_dims=op.keep_dims)
+
+
+@writes(ops.ArgMax, "ArgMax")
+@writes(ops.ArgMin, "ArgMin")
+def write_arg_extremum(op: ops.ArgExtremum, x: Value) -> Value:
+    if op.keep_dims:
+        return ops.expand_dims(op.replace(keep_dims=False)(x), op.axis)
+    if op.last:
+        return ops.dim(x, op.axis) - 1 - op.replace(last=False)(ops.reverse(x, op.axis))
+    if x.has_rank and x.rank > _MOST_SEARCHED_AXES:
+        rows = ops.move_axis(x, op.axis, -1)
+        return ops.reshape(op.replace(axis=1)(ops.reshape(rows, [-1, ops.dim(rows, -1)])), ops.shape_of(rows)[:-1])
+    return emit(type(op).__name__, x, op.axis)
+
+
+@writes(ops.CumSum, "Cumsum")
+def write_cumsum(op: ops.CumSum, x: Value) -> Value:
+    if x.dtype in NARROW_FLOATS:
+        return ops.cast(op(ops.cast(x, FLOAT32)), x.dtype)
+    return emit("Cumsum", x, op.axis, exclusive=op.exclusive, reverse=op.reverse)

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from graphport import ops
-from graphport.ir import INT64, Results, Value
-from graphport.mappings import Input, SourceNode
-from graphport.mappings.tensorflow import reads, row
+from graphport.ir import FLOAT32, INT64, NARROW_FLOATS, Results, Value, is_static, normalize_axes
+from graphport.mappings import Input, SourceNode, emit, emit_all
+from graphport.mappings.tensorflow import reads, row, writes
+from graphport.mappings.tensorflow.emitted import MOST_BROADCAST_AXES
+
+_MOST_PADDED_AXES, _MOST_MIRRORED_AXES = 6, 5
 
 row("Identity", "Snapshot", "DeepCopy", "RefIdentity", op=ops.Identity)
 row("Copy", "CopyHost", op=ops.Identity, ignore=["tensor_name", "debug_ops_spec"], export=False)
 row("StopGradient", "PreventGradient", op=ops.StopGradient, ignore=["message"])
 row("Shape", op=ops.ShapeOf)
-row("Reshape", op=ops.Reshape)
+row("Reshape", op=ops.Reshape, export=False)
 row("ExpandDims", op=ops.ExpandDims, axes=Input(1), export=False)
 row("Transpose", op=ops.Transpose, perm=Input(1))
 row("BroadcastTo", op=ops.BroadcastTo, export=False)
@@ -100,3 +103,78 @@ def read_concat_offset(node: SourceNode, axis: Value, *shapes: Value) -> Results
 @reads("Pad", "PadV2", "MirrorPad", op=ops.Pad)
 def read_pad(node: SourceNode, x: Value, paddings: Value, fill: Value | None = None) -> Value:
     return ops.pad(x, paddings[:, 0], paddings[:, 1], fill, node.get("mode", "constant").lower())
+
+
+@writes(ops.Reshape, "Reshape")
+def write_reshape(op: ops.Reshape, x: Value, shape: Value) -> Value:
+    """With one open size the shape is a constant, which spares the nodes that compute it."""
+    sizes = op.infer(x, shape).shape
+    known = [size for size in sizes or () if isinstance(size, int) and size > 0]
+    if sizes is not None and len(known) >= len(sizes) - 1:
+        return emit("Reshape", x, [size if size in known else -1 for size in sizes])
+    return emit("Reshape", x, ops.vector([shape]))
+
+
+@writes(ops.ExpandDims, "ExpandDims")
+def write_expand_dims(op: ops.ExpandDims, x: Value) -> Value:
+    if len(op.axes) == 1:
+        return emit("ExpandDims", x, op.axes[0])
+    axes = normalize_axes(op.axes, x.rank + len(op.axes)) if x.has_rank else op.axes
+    for axis in sorted(axes, key=lambda axis: abs(axis + 0.5)):  # from the ends inward, so that none shifts
+        x = ops.expand_dims(x, axis)
+    return x
+
+
+@writes(ops.Squeeze, "Squeeze")
+def write_squeeze(op: ops.Squeeze, x: Value) -> Value:
+    return emit("Squeeze", x, squeeze_dims=op.axes)
+
+
+@writes(ops.BroadcastTo, "BroadcastTo", "Fill")
+def write_broadcast_to(op: ops.BroadcastTo, x: Value, shape: Value) -> Value:
+    """TensorFlow stretches only `x`, so it is given the result's shape."""
+    sizes, shape = op.infer(x, shape).shape, ops.vector([shape])
+    if x.size == 1 and (x.rank == 0 or x.rank <= (shape.size or 0)):
+        return emit("Fill", shape, ops.reshape(x, []))
+    rank = ops.Maximum()(ops.rank_of(x), ops.dim(shape, 0)) if sizes is None else len(sizes)
+    own, asked = (ops.vector([ops.full([rank - ops.dim(v, 0)], 1), v]) for v in (ops.shape_of(x), shape))
+    if sizes is not None and len(sizes) > MOST_BROADCAST_AXES:
+        return ops.Tile()(ops.reshape(x, own), ops.Where()(ops.Equal()(own, 1), asked, 1))
+    if is_static(sizes):
+        return emit("BroadcastTo", x, sizes)
+    if sizes is not None and all(a == 1 or (a is not None and a == b) for a, b in zip(own.content, asked.content)):
+        return emit("BroadcastTo", x, asked)
+    return emit("BroadcastTo", x, ops.Where()(ops.Equal()(own, 1), asked, own))
+
+
+@writes(ops.Range, "Range")
+def write_range(op: ops.Range, start: Value, stop: Value, step: Value) -> Value:
+    """TensorFlow fails on a stop that lies behind the start."""
+    if start.dtype in NARROW_FLOATS:
+        return ops.cast(op(*[ops.cast(value, FLOAT32) for value in (start, stop, step)]), start.dtype)
+    start, stop, step = (ops.reshape(value, []) for value in (start, stop, step))
+    if step.is_constant:
+        return emit("Range", start, (ops.Maximum() if step.constant > 0 else ops.Minimum())(start, stop), step)
+    return emit("Range", start, ops.Where()(ops.Equal()(step > 0, stop > start), stop, start), step)
+
+
+@writes(ops.Split, "Split", "SplitV")
+def write_split(op: ops.Split, x: Value, sizes: Value) -> Results:
+    if sizes.is_constant and len(set(sizes.content)) == 1:
+        return emit_all("Split", op.axis, x)
+    return emit_all("SplitV", x, sizes, op.axis)
+
+
+@writes(ops.Pad, "Pad", "PadV2", "MirrorPad")
+def write_pad(op: ops.Pad, x: Value, before: Value, after: Value, fill: Value) -> Value | None:
+    paddings = ops.stack([ops.cast(before, INT64), ops.cast(after, INT64)], 1)
+    if op.mode == "constant" and (not x.has_rank or x.rank <= _MOST_PADDED_AXES):
+        if fill.is_constant and not any(fill.constant.tobytes()):
+            return emit("Pad", x, paddings)
+        return emit("PadV2", x, paddings, ops.reshape(fill, []))
+    if op.mode in ("reflect", "symmetric") and paddings.is_constant and x.rank <= _MOST_MIRRORED_AXES:
+        # It mirrors only once, so the padding must be known to fit.
+        needed = paddings.constant.max(1) + (op.mode == "reflect") * paddings.constant.any(1)
+        if all(least == 0 or (isinstance(size, int) and size >= least) for size, least in zip(x.shape, needed)):
+            return emit("MirrorPad", x, paddings, mode=op.mode.upper())
+    return None

@@ -6,8 +6,11 @@ from typing import Any
 
 from graphport import ops
 from graphport.ir import INT64, INT64_MAX, INT64_MIN, Value
-from graphport.mappings import SourceNode
-from graphport.mappings.tensorflow import reads
+from graphport.mappings import SourceNode, emit
+from graphport.mappings.tensorflow import reads, writes
+
+_MOST_SLICED_AXES = 8
+_FARTHEST = 2**31 - 1  # a bound beyond any size that still fits int32
 
 
 @reads("Slice", op=ops.Slice)
@@ -43,3 +46,24 @@ def read_strided_slice(node: SourceNode, x: Value, begin: Value, end: Value, str
 def read_reverse(node: SourceNode, x: Value, axes: Value) -> Value:
     backward = ops.full(ops.shape_of(axes), -1)
     return ops.Slice()(x, backward, ops.full(ops.shape_of(axes), INT64_MIN), axes, backward)
+
+
+@writes(ops.Slice, "StridedSlice")
+def write_slice(op: ops.Slice, x: Value, starts: Value, stops: Value, axes: Value, steps: Value) -> Value:
+    starts, stops, axes, steps = (ops.cast(vector, INT64) for vector in (starts, stops, axes, steps))
+    if x.has_rank and x.rank > _MOST_SLICED_AXES:
+        for i, axis in enumerate(axes.constant.tolist()):
+            x = ops.Gather(axis=axis)(x, ops.arange(ops.dim(x, axis))[starts[i] : stops[i] : steps[i]])
+        return x
+    if not (x.has_rank and axes.is_constant):
+        rank = ops.rank_of(x)
+        positions = ops.expand_dims(axes % rank, -1)
+        given = zip((0, INT64_MAX, 1), (starts, stops, steps))
+        return emit("StridedSlice", x, *[ops.ScatterNd()(ops.full([rank], fill), positions, v) for fill, v in given])
+    index = {axis % x.rank: i for i, axis in enumerate(axes.constant.tolist())}
+    order = [index.get(axis, len(index)) for axis in range(max(index) + 1)]
+    whole = sum(1 << axis for axis in range(len(order)) if axis not in index)
+    vectors = [ops.Gather()(ops.vector([v, fill]), order) for v, fill in ((starts, 0), (stops, 0), (steps, 1))]
+    if all(size <= _FARTHEST for size in x.shape if isinstance(size, int)):
+        vectors = [ops.Clip()(v, -_FARTHEST, _FARTHEST) if v.is_constant else v for v in vectors]
+    return emit("StridedSlice", x, *vectors, begin_mask=whole, end_mask=whole)
