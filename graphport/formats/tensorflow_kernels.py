@@ -18,13 +18,13 @@ from graphport.ir import (
     FLOAT64,
     INT32,
     INT64,
-    NARROW_INTEGERS,
     STRING,
     DType,
     is_complex,
     is_float,
     is_integer,
 )
+from graphport.ir.types import NARROW_INTEGERS
 
 # These do not care about the sign bit, so uint64 may pass through them as int64.
 _SIGN_BLIND = {

@@ -19,8 +19,12 @@ from graphport.mappings.lowering import Target
 from graphport.mappings.tensorflow import table
 from graphport.mappings.tensorflow.emitted import MOST_BROADCAST_AXES
 from graphport.ops.opaque import Opaque
+from graphport.passes.cleanup import clean_up
+from graphport.passes.layout import optimize_layout
+from graphport.passes.simplify import RESHAPES, polish, simplify
 
 _INT32, _INT64 = DTYPE_NUMBERS[INT32], DTYPE_NUMBERS[INT64]
+_SEEN_BY_PASSES = (ops.Transpose, *RESHAPES, ops.ShapeOf, ops.Gather, ops.BroadcastTo, ops.MatMul)
 _INDEX_SIZE = 1 << 12  # elements; larger integer constants are not read to see whether they fit int32
 
 
@@ -33,12 +37,21 @@ class Effect(Opaque, abstract=True):
 def lower_to_tensorflow(graph: Graph) -> tuple[Graph, list[str]]:
     """The graph as TensorFlow nodes, and notes for the user."""
     target = TensorflowTarget(graph)
+    # Convolutions and their kin come first. They are channels-last, and so bring transposes for the passes to cancel.
+    graph = target.lower(graph)
+    for run in (clean_up, simplify, optimize_layout, simplify, polish, clean_up):
+        run(graph)
+    target.is_last_round = True
     return target.lower(graph), target.notes
 
 
 class TensorflowTarget(Target):
     def __init__(self, graph: Graph) -> None:
         super().__init__(table, "TensorFlow", source=graph.provenance.framework)
+        self.is_last_round = False
+
+    def keeps(self, op: Op, inputs: Sequence[Value]) -> bool:
+        return not self.is_last_round and (op.defines("layout_inputs") or type(op) in _SEEN_BY_PASSES)
 
     def translate(self, op: Op, inputs: Sequence[Value], types: Sequence[Any]) -> list[Value]:
         if op.broadcasts and len(inputs) > 1 and _broadcast_axes(inputs) > MOST_BROADCAST_AXES:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from graphport import ops
 from graphport.errors import UnsupportedError
 from graphport.formats.tensorflow_kernels import can_cast
-from graphport.ir import FLOAT32, INT32, NARROW_FLOATS, Value, dtype_name, is_float, is_integer
+from graphport.ir import FLOAT32, INT32, Value, dtype_name, is_float, is_integer
+from graphport.ir.types import NARROW_FLOATS
 from graphport.mappings import SourceNode, emit
 from graphport.mappings.tensorflow import reads, row, writes
 from graphport.mappings.tensorflow.emitted import emitted_as

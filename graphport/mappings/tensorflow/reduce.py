@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from graphport import ops
-from graphport.ir import FLOAT32, NARROW_FLOATS, Value, is_integer
+from graphport.ir import FLOAT32, Value, is_integer
+from graphport.ir.types import NARROW_FLOATS
 from graphport.mappings import Attr, Input, emit
 from graphport.mappings.tensorflow import row, writes
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from graphport import ops
-from graphport.ir import FLOAT32, INT64, NARROW_FLOATS, Results, Value, is_static, normalize_axes
+from graphport.ir import FLOAT32, INT64, Results, Value, is_static, normalize_axes
+from graphport.ir.types import NARROW_FLOATS
 from graphport.mappings import Input, SourceNode, emit, emit_all
 from graphport.mappings.tensorflow import reads, row, writes
 from graphport.mappings.tensorflow.emitted import MOST_BROADCAST_AXES
