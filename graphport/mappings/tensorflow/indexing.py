@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphport import ops
-from graphport.ir import BOOL, INT32, INT64, TensorType, Value, normalize_axis
+from graphport.ir import BOOL, INT32, INT64, TensorType, Value, is_float, normalize_axis
 from graphport.mappings import SourceNode, emit
 from graphport.mappings.tensorflow import reads, row, writes
 from graphport.ops.segments import extent
@@ -94,7 +94,11 @@ def write_scatter_nd(op: ops.ScatterNd, x: Value, indices: Value, updates: Value
         out = TensorType(x.dtype, flat.tensor_type.shape)
         factors = emit("UnsortedSegmentProd", updates, ops.squeeze(positions, -1), ops.dim(flat, 0), out=out)
         return x * ops.reshape_like(factors, x)
-    return emit(f"TensorScatter{_SCATTERS[op.reduction]}", x, _coordinates(x, indices), updates)
+    result = emit(f"TensorScatter{_SCATTERS[op.reduction]}", x, _coordinates(x, indices), updates)
+    if op.reduction in ("max", "min") and is_float(x.dtype):  # these kernels overlook NaN
+        x, updates = (ops.Where()(ops.IsNan()(value), value, 0) for value in (x, updates))
+        return result + ops.ScatterNd(reduction="add")(x, indices, updates)
+    return result
 
 
 @writes(ops.NonZero, "Where")
