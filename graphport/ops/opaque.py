@@ -36,12 +36,12 @@ class Opaque(Op):
 
     @property
     def graphs(self) -> Sequence[Graph]:
-        return [setting for _, setting in self.attributes if type(setting) is Graph]
+        return [setting for _, setting in self.attributes if isinstance(setting, Graph)]
 
     def map_graphs(self, change: Callable[[Graph], Graph]) -> Self:
         if not self.graphs:
             return self
-        return self.replace(attributes=[(key, change(v) if type(v) is Graph else v) for key, v in self.attributes])
+        return self.replace(attributes=[(key, change(v) if isinstance(v, Graph) else v) for key, v in self.attributes])
 
     def infer(self, *inputs: Value) -> Sequence[Type]:
         return self.types
