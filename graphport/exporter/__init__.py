@@ -17,12 +17,12 @@ class Written(NamedTuple):
     notes: list[str]
 
 
-def export_graph(graph: Graph, path: Path, opset: int | None = None) -> Written:
+def export_graph(graph: Graph, path: Path, opset: int | None = None, external_data: bool | None = None) -> Written:
     """The suffix of `path` picks the format. `graph` is not changed."""
     if path.suffix.lower() == ".onnx":
         from graphport.exporter.onnx import export_onnx
 
-        return export_onnx(graph, path, opset)
+        return export_onnx(graph, path, opset, external_data)
     from graphport.exporter.tensorflow import export_tensorflow
 
     return export_tensorflow(graph, path)

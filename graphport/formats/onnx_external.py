@@ -19,7 +19,8 @@ class Storage:
     """Call it with a TensorProto for that tensor's bytes, which stay in their mapped file."""
 
     def __init__(self, payloads: Payloads, model_path: Path | None) -> None:
-        self._payloads, self._model_path = payloads, model_path
+        self._payloads, self.model_path = payloads, model_path
+        self.data_files: list[Path] = []
         self._files: dict[str, memoryview] = {}
 
     def __call__(self, tensor: Any) -> bytes | memoryview:
@@ -39,17 +40,18 @@ class Storage:
         return data[offset : offset + length]
 
     def _locate(self, location: str) -> Path:
-        if self._model_path is None:
+        if self.model_path is None:
             raise GraphportError(f"The model keeps its weights in {location!r}; load it by its path.")
         # The Windows reading is the stricter one: it knows both separators, and drives.
         is_plain = isinstance(location, str) and "\0" not in location and not PureWindowsPath(location).anchor
         if not is_plain or PureWindowsPath(os.path.normpath(location)).parts[:1] in ((), ("..",)):
             raise GraphportError(f"External data must lie in the model's folder, and {location!r} does not.")
-        folder = self._model_path.parent
+        folder = self.model_path.parent
         real = Path(os.path.realpath(folder / location))
         # In a cache of downloads, the model and its data are both links into one store.
-        if not any(real.is_relative_to(home) for home in (folder.resolve(), self._model_path.resolve().parent)):
+        if not any(real.is_relative_to(home) for home in (folder.resolve(), self.model_path.resolve().parent)):
             raise GraphportError(f"External data must lie in the model's folder, and the link {location!r} leaves it.")
         if not os.path.isfile(real):
             raise GraphportError(f"The external data file {location!r} is missing. Put it in {folder}, by the model.")
+        self.data_files += [folder / location, real]
         return real

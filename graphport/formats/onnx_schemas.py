@@ -23,7 +23,6 @@ _CHANGES = {
     "PRelu": (7,),
     "RoiAlign": (16,),
     "Softmax": (13,),
-    "Split": (18,),
 }
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from math import prod
 from typing import Any
 
@@ -87,6 +88,7 @@ def decode_tensor(proto: Any, find_bytes: Callable[[Any], bytes | memoryview]) -
         raise GraphportError(f"the data of tensor {proto.name!r} does not fit {described}: {error}") from error
 
 
+@cache
 def _bits(dtype: DType) -> int:
     if dtype.kind != "V":
         return 8 * dtype.itemsize
@@ -125,11 +127,14 @@ def encode_tensor(value: Value, proto: Any, stream: Stream) -> None:
     dtype = value.dtype
     if dtype == STRING:
         proto.string_data.extend(value.constant.flat)
-    elif _is_packed(dtype):
-        proto.raw_data = onnx.numpy_helper.from_array(np.ascontiguousarray(value.constant)).raw_data
-    elif (size := (value.size or 0) * dtype.itemsize) < LARGE:
-        proto.raw_data = value.constant.tobytes()
+    elif (size := stored_bytes(element_type(dtype), value.size or 0)) < LARGE:
+        proto.raw_data = bytes(_raw_data(value.constant))
     else:
-        proto.raw_data = stream.defer(size, lambda: np.ascontiguousarray(value.constant).reshape(-1).view(np.uint8))
+        proto.raw_data = stream.defer(size, lambda: _raw_data(value.constant))
     proto.data_type = element_type(dtype)
     proto.dims.extend(value.shape)
+
+
+def _raw_data(data: Array) -> Any:
+    flat = np.ascontiguousarray(data).reshape(-1)
+    return onnx.numpy_helper.from_array(flat).raw_data if _is_packed(data.dtype) else flat.view(np.uint8)

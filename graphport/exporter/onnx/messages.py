@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import onnx
 
+from graphport.exporter.onnx.restoring import restore
+from graphport.formats.onnx_source import onnx_source
 from graphport.formats.onnx_tensors import encode_tensor, encode_type
 from graphport.formats.wire import Stream
 from graphport.ir import STRING, Dim, Graph, Node, Symbol, TensorType, Value, constant
@@ -15,6 +17,7 @@ from graphport.ops.opaque import ABSENT, Opaque
 _SHARED_SIZE = 64  # elements; equal constants up to this size are written once
 _COMPACT_SIZE = 1024  # from this size, one repeated value is written as an Expand
 _OTHER_DOMAINS = {"ai.onnx.ml": 3}
+_IR = onnx.helper.OP_SET_ID_VERSION_MAP
 _Attribute = onnx.AttributeProto
 
 
@@ -27,11 +30,15 @@ class ModelBuilder:
         self._names: dict[Value, str] = {ABSENT: ""}
         self._taken = {*graph.output_names, *[value.name for value in graph.inputs]}
         self._shared: dict[Any, str] = {}
-        self._domains = {"": opset}
+        source = onnx_source(graph)
+        self._domains = {**(source.opsets if source else {}), "": opset}
         self._labels: dict[Dim, str] = {}
         self._main(graph)
         self.model.opset_import.extend(onnx.helper.make_opsetid(*pair) for pair in self._domains.items())
-        self.model.ir_version = onnx.helper.find_min_ir_version_for(self.model.opset_import, ignore_unknown=True)
+        standard = [entry for entry in self.model.opset_import if (entry.domain or "ai.onnx", entry.version) in _IR]
+        self.model.ir_version = onnx.helper.find_min_ir_version_for(standard)
+        if source:
+            restore(self.model, graph, source, self._names)
 
     def _main(self, graph: Graph) -> None:
         proto = self.model.graph
@@ -75,7 +82,7 @@ class ModelBuilder:
         inputs = [self._name(value) for value in node.inputs]
         own = len(inputs) - op.captures
         outputs = [self._name(value, op.kind) for value in node.outputs]
-        name = outputs[0]
+        name = outputs[0] if outputs else None
         for position in op.gaps:
             outputs.insert(position, "")
         # Nested graphs may add nodes for their constants to the main graph, and those must come first.

@@ -37,10 +37,9 @@ def build_or_keep(
         node.known_types = [join_types(type, type) for type in types]
         return graph.append(Original(node=node), inputs, types)
     built = _needed(graph.nodes[start:], outputs)
-    if node.kind not in _ALWAYS_KEPT and _loses_nothing(node, inputs, private, built, outputs):
-        graph.nodes[start:] = built
-        return outputs
     graph.nodes[start:] = built
+    if not node.domain and node.kind not in _ALWAYS_KEPT and _loses_nothing(node, inputs, private, built, outputs):
+        return outputs
     _take_back(graph, start)
     node.known_types = types = [value.type for value in outputs]
     is_random = any(n.op.is_random or any(i.op.is_random for g in n.op.graphs for i in g.walk()) for n in built)

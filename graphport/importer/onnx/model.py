@@ -44,7 +44,7 @@ def import_model(model: Any, storage: Storage, request: Request) -> Graph:
         graph.output_names, graph.provenance = outputs, Provenance("onnx", opset)
         counts = count_ops([body.nodes[index] for index in indices], translator.functions)
         graph.provenance.op_counts = Counter({".".join(map(str, filter(None, key))): n for key, n in counts.items()})
-        scope = Scope({}, translator.opsets)
+        scope = Scope({}, translator.opsets, trusts_shapes=not request.input_shapes)
         for name in inputs:
             type = types[name]
             if name in request.input_shapes:
@@ -64,8 +64,10 @@ def import_model(model: Any, storage: Storage, request: Request) -> Graph:
     for name, value in zip(outputs, graph.outputs):
         if name in body.declared and value.node is not None:
             value.type = _labelled(value.type, decode_type(body.declared[name].type))
-    input_types = None if request.input_shapes or cuts else {str(value.name): value.type for value in graph.inputs}
-    source = OnnxSource(model, translator.domains, translator.nodes, input_types)
+    as_declared = {name: types[name] for name in inputs if name not in request.input_shapes}
+    source = OnnxSource(
+        model, translator.domains, translator.nodes, as_declared, storage.model_path, storage.data_files
+    )
     graph.provenance.extras |= {"onnx_dtypes": translator.dtypes, "onnx_source": source}
     return graph
 

@@ -27,6 +27,7 @@ class Scope(NamedTuple):
     attributes: Mapping[str, Any] = {}  # of the function call
     prefix: str = ""
     is_standard: bool = False  # inside the standard's definition of an op, none of whose nodes is the model's own
+    trusts_shapes: bool = True  # the declared ones, which hold only for the declared inputs
 
     def inner(self) -> Scope:
         return self._replace(values=ChainMap({}, self.values))
@@ -67,7 +68,8 @@ class Translator:
         opsets = {**caller.opsets, **opsets_of(function)}
         if not is_standard:
             self.domains = opsets | self.domains
-        scope = Scope(values, opsets, defaults | node.attributes, f"{node.name}/", is_standard or caller.is_standard)
+        is_standard = is_standard or caller.is_standard
+        scope = Scope(values, opsets, defaults | node.attributes, f"{node.name}/", is_standard, caller.trusts_shapes)
         wanted = [name if given else "" for name, given in zip(body.outputs, node.output_names)]
         return self.enter(body, scope, [*inputs, *[None] * (len(body.inputs) - len(inputs))], wanted)
 
@@ -134,7 +136,8 @@ class Translator:
 
         def declared() -> list[Type]:
             infos = [body.declared.get(name) for name in node.output_names if name]
-            return [UNTYPED if info is None else decode_type(info.type) for info in infos]
+            types = [UNTYPED if info is None else decode_type(info.type) for info in infos]
+            return types if scope.trusts_shapes else [_rank_only(type) for type in types]
 
         if not node.is_readable:
             if not node.domain:
@@ -166,3 +169,7 @@ def _named(value: Value, name: str) -> Value:
         value = ops.Identity()(value)
     value.name = name
     return value
+
+
+def _rank_only(type: Type) -> Type:
+    return type._replace(shape=(None,) * len(type.shape)) if isinstance(type, TensorType) and type.shape else type

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from graphport import ops
 from graphport.errors import GraphportError
-from graphport.ir import INT64, TensorType, Value, normalize_axis
+from graphport.ir import FLOAT32, INT64, Op, TensorType, Value, is_float, normalize_axis
 from graphport.mappings import Attr, SourceNode, emit
 from graphport.mappings.onnx import reads, row, writes
-
-_REDUCTIONS = ("none", "add", "mul", "max", "min")
 
 row("Gather", op=ops.Gather, axis=Attr("axis"))
 row("GatherElements", op=ops.GatherElements, axis=Attr("axis"))
@@ -27,13 +25,23 @@ def _choice(node: SourceNode, key: str, *allowed: str) -> str:
 
 @reads("ScatterND", op=ops.ScatterNd)
 def read_scatter_nd(node: SourceNode, x: Value, indices: Value, updates: Value) -> Value:
-    return ops.ScatterNd(reduction=_choice(node, "reduction", *_REDUCTIONS))(x, indices, updates)
+    return _scatter(node, ops.ScatterNd(), x, indices, updates)
 
 
 @reads("ScatterElements", "Scatter", op=ops.ScatterElements)
 def read_scatter_elements(node: SourceNode, x: Value, indices: Value, updates: Value) -> Value:
-    reduction = _choice(node, "reduction", *_REDUCTIONS)
-    return ops.ScatterElements(axis=node["axis"], reduction=reduction)(x, indices, updates)
+    return _scatter(node, ops.ScatterElements(axis=node["axis"]), x, indices, updates)
+
+
+def _scatter(node: SourceNode, op: Op, x: Value, indices: Value, updates: Value) -> Value:
+    reduction = _choice(node, "reduction", "none", "add", "mul", "max", "min", "mean")
+    if reduction != "mean":
+        return op.replace(reduction=reduction)(x, indices, updates)
+    add, dtype = op.replace(reduction="add"), x.dtype
+    wide = dtype if dtype.itemsize == INT64.itemsize else FLOAT32 if is_float(dtype) else INT64
+    x, updates = ops.cast(x, wide), ops.cast(updates, wide)
+    total, count = add(x, indices, updates), add(ops.ones_like(x), indices, ops.ones_like(updates))
+    return ops.cast(total / count if is_float(dtype) else total // count, dtype)
 
 
 @reads("TensorScatter", op=ops.ScatterElements)

@@ -25,14 +25,23 @@ def matmul(a: Value, b: Value) -> Value:
 
 @reads("Gemm", op=ops.MatMul)
 def read_gemm(node: SourceNode, a: Value, b: Value, c: Value | None = None) -> Value:
-    if any(matrix.has_rank and matrix.rank != 2 for matrix in (a, b)):
-        raise GraphportError(f"it needs two matrices, not {a.type} and {b.type}")
-    a, b = (ops.transpose(x, (1, 0)) if node[key] else x for x, key in ((a, "transA"), (b, "transB")))
+    """From opset 29, `a` may have any rank."""
+    a, b = _matrix(a) if node.version < 29 else a, _matrix(b)
+    a = ops.matrix_transpose(a) if node["transA"] and a.rank > 1 else a
+    b = ops.matrix_transpose(b) if node["transB"] else b
     alpha, beta = node["alpha"], node["beta"]
-    terms = [(a @ b, alpha), *([] if c is None or beta == 0 else [(c, beta)])]
+    terms = [(matmul(a, b), alpha), *([] if c is None or beta == 0 else [(c, beta)])]
     dtype = FLOAT64 if is_integer(a.dtype) and (alpha % 1 or beta % 1) else a.dtype
     scaled = [ops.cast(term, dtype) if factor == 1 else ops.cast(term, dtype) * factor for term, factor in terms]
     return ops.cast(ops.add_all(*scaled), a.dtype)
+
+
+def _matrix(x: Value) -> Value:
+    if not x.has_rank:
+        return ops.reshape(x, [ops.dim(x, 0), ops.dim(x, 1)])
+    if x.rank != 2:
+        raise GraphportError(f"it needs a matrix, not {x.type}")
+    return x
 
 
 @writes(ops.MatMul, "MatMul")

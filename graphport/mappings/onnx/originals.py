@@ -56,9 +56,7 @@ def _move_to(new: Schema, node: OnnxNode, operands: list[Value], attributes: dic
     """Change the inputs and attributes to suit another version of the op; false if that cannot be done."""
     old = node.schema
     assert old is not None
-    if node.op_type == "Split" and old.since < 18 <= new.since and (len(operands) > 1 or "split" in attributes):
-        pass  # only equal parts are asked for in another way
-    elif not keeps_meaning(node.op_type, old, new):
+    if not keeps_meaning(node.op_type, old, new):
         return False
     if old.input_names[: len(operands)] != new.input_names[: len(operands)]:
         return False
@@ -75,6 +73,8 @@ def _move_to(new: Schema, node: OnnxNode, operands: list[Value], attributes: dic
             attributes.pop(key, None)
         else:
             return False
+    if "num_outputs" in new.attribute_types and len(operands) == 1:  # a Split into equal parts
+        attributes["num_outputs"] = node.output_count
     has_all = new.required <= attributes.keys() and len(operands) in new.input_counts
     return has_all and node.output_count in new.output_counts and not new.definition.deprecated
 
