@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from graphport.errors import UnsupportedError
-from graphport.importer.onnx.node import Node, Subgraph, UnreadAttribute
-from graphport.ir import Graph, TensorType, Type, Value, close, current_graph, join_types, trace
+from graphport.importer.onnx.node import Node, UnreadAttribute
+from graphport.ir import Graph, TensorType, Type, Value, current_graph, join_types
 from graphport.ir import Node as GraphNode
 from graphport.ir.folding import stored_size
 from graphport.mappings.onnx import table
@@ -14,22 +14,26 @@ from graphport.ops.opaque import Opaque, Original, RandomOriginal, is_untyped
 
 # Runtimes look for these pairs, and the weights behind them are small on purpose.
 _ALWAYS_KEPT = ("QuantizeLinear", "DequantizeLinear")
+_NEVER_KEPT = ("If", "Loop")  # they are ops of ours, into which passes can look
 _FREE_BYTES = 512  # that folding one node may add to the model
 
 
 def build_or_keep(
     node: Node, inputs: list[Value], private: Sequence[Value], declared: Callable[[], list[Type]]
 ) -> list[Value]:
-    """The node's outputs. `private` are the inputs that nothing else reads, which folding would free."""
-    if node.has_graphs:
-        return _build_with_graphs(node, inputs, declared)
+    """The node's outputs. `inputs` end with what its graphs read; `private` are those that nothing else reads."""
+    if node.kind in _NEVER_KEPT or node.borrows_graphs:
+        is_typed = not any(is_untyped(value.type) for value in inputs)
+        return node.build(inputs) if is_typed else keep_foreign(node, inputs, declared())
     graph = current_graph()
     start = len(graph.nodes)
     try:
         outputs = node.build(inputs)
     except UnreadAttribute:
         raise
-    except UnsupportedError:
+    except UnsupportedError as error:
+        if error.refusals:  # of nodes in its graphs
+            raise
         # It can still be written to ONNX, and a run may build it once the shapes are known.
         _take_back(graph, start)
         pairs = zip(node.standard_types(inputs), declared())
@@ -46,23 +50,15 @@ def build_or_keep(
     return graph.append((RandomOriginal if is_random else Original)(node=node), inputs, types)
 
 
-def _build_with_graphs(node: Node, inputs: list[Value], declared: Callable[[], list[Type]]) -> list[Value]:
-    if any(is_untyped(value.type) for value in inputs):
-        return keep_foreign(node, inputs, declared())
-    return node.build(inputs)
-
-
 def keep_foreign(node: Node, inputs: list[Value], types: list[Type]) -> list[Value]:
     """A node whose meaning graphport does not know."""
-    attributes = node.portable_attributes()
-    graphs = {key: trace(item, item.input_types) for key, item in attributes.items() if isinstance(item, Subgraph)}
-    captured = close(*graphs.values())
-    if node.schema is not None and not graphs:
+    attributes, captured = node.portable_attributes(inputs)
+    if node.schema is not None:
         types = [told if not is_untyped(told) else found for told, found in zip(types, node.standard_types(inputs))]
     op = Opaque(
         kind=node.op_type,
         domain=node.domain,
-        attributes=tuple((attributes | graphs).items()),
+        attributes=tuple(attributes.items()),
         types=tuple(types),
         captures=len(captured),
         gaps=node.gaps,

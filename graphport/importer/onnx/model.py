@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ def import_model(model: Any, storage: Storage, request: Request) -> Graph:
         raise GraphportError(f"The graph reads {name!r}, which nothing makes.{suggest(str(name), body.names)}")
     cuts, outputs = list(request.inputs or ()), list(request.outputs or body.outputs)
     _require([*cuts, *outputs], body.names, "a tensor of the model")
-    translator.allow(count_ops(body.nodes, translator.functions).total())
+    translator.expect(count_ops(body.nodes, translator.functions).total())
     indices = body.needed(outputs, {*cuts, *request.freeze})
     inputs = _input_names(model, body, request, {*outputs, *[name for i in indices for name in body.reads[i]]})
     _require(request.freeze, body.names, "a tensor of the model")
@@ -61,6 +62,7 @@ def import_model(model: Any, storage: Storage, request: Request) -> Graph:
             raise error
         graph.outputs = [lookup(scope, name) for name in outputs]
     graph.prune()
+    translator.expect(inf)  # nodes that were kept whole are built again by each run and export
     for name, value in zip(outputs, graph.outputs):
         if name in body.declared and value.node is not None:
             value.type = _labelled(value.type, decode_type(body.declared[name].type))

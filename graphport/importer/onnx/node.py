@@ -14,10 +14,10 @@ from graphport.formats.onnx_external import Storage
 from graphport.formats.onnx_schemas import find_schema, function_body, infer_outputs
 from graphport.formats.onnx_tensors import decode_tensor, decode_type
 from graphport.importer.onnx.body import Body, domain_of, node_name
-from graphport.ir import INT64, Graph, Type, Value, as_list, constant, normalize_axis
+from graphport.ir import INT64, Graph, Type, Value, as_list, close, constant, normalize_axis, trace
 from graphport.mappings.onnx import table
 from graphport.mappings.onnx.originals import OnnxNode
-from graphport.ops.opaque import ABSENT, is_untyped
+from graphport.ops.opaque import ABSENT, UNTYPED, is_untyped
 
 if TYPE_CHECKING:
     from graphport.importer.onnx.translator import Scope, Translator
@@ -48,7 +48,7 @@ class Subgraph:
 
     def __init__(self, translator: Translator, body: Body, scope: Scope) -> None:
         self._translator, self._body, self._scope = translator, body, scope
-        self.input_types = [decode_type(body.declared[name].type) for name in body.inputs]
+        self.input_types = [scope.declared_type(body, name) for name in body.inputs]
         self.output_count = len(body.outputs)
 
     def __call__(self, *inputs: Value) -> list[Value]:
@@ -60,6 +60,9 @@ class Subgraph:
 class Node(OnnxNode):
     def __init__(self, translator: Translator, body: Body, index: int, scope: Scope) -> None:
         proto = body.nodes[index]
+        # What its graphs read from outside. A scope of its own lets the node be built again on other values.
+        self.captured_names = list(dict.fromkeys(body.reads[index][sum(map(bool, proto.input)) :]))
+        scope = scope.inner() if self.captured_names else scope
         self._translator, self._proto, self._scope = translator, proto, scope
         self.domain, self.op_type = domain_of(proto), proto.op_type
         self.kind = f"{self.domain}.{self.op_type}" if self.domain else self.op_type
@@ -81,6 +84,7 @@ class Node(OnnxNode):
             else:
                 self.attributes[attribute.name] = attribute
         self.has_graphs = any(isinstance(setting, Subgraph) for setting in self.attributes.values())
+        self.borrows_graphs = any(a.ref_attr_name and a.type == _Attribute.GRAPH for a in proto.attribute)
         self.reader = table.reader(self.kind, self.version)
         self.known_types: Sequence[Type] = ()  # of the outputs, for when the node cannot be built
         self._read: set[str] = set()
@@ -141,10 +145,16 @@ class Node(OnnxNode):
         remaining = iter(inputs)
         return [next(remaining) if name else missing for name in self.input_names]
 
+    def _bind(self, inputs: Sequence[Value]) -> None:
+        """Inputs beyond the node's own stand for `captured_names`."""
+        if self.captured_names:
+            self._scope.values.update(zip(self.captured_names, inputs[sum(map(bool, self.input_names)) :]))
+
     def build(self, inputs: Sequence[Value]) -> list[Value]:
         """The outputs that the node has, from the inputs that it has."""
         if any(is_untyped(value.type) for value in inputs):
             raise UnsupportedError("the type of an input is not known, because a node of another domain makes it")
+        self._bind(inputs)
         spread = self.spread(inputs, None)
         try:
             outputs = self._by_reader(spread) if self.reader else self._by_definition(spread)
@@ -194,15 +204,19 @@ class Node(OnnxNode):
 
     def standard_types(self, inputs: Sequence[Value]) -> list[Type]:
         assert self.schema is not None
+        if self.has_graphs:
+            return [UNTYPED for name in self.output_names if name]
         names = filter(None, self.input_names)
         return infer_outputs(self.schema, self._message(), {name: value.type for name, value in zip(names, inputs)})
 
-    def portable_attributes(self) -> dict[str, Any]:
-        return {key: self._portable(key, setting) for key, setting in self.attributes.items()}
+    def portable_attributes(self, inputs: Sequence[Value]) -> tuple[dict[str, Any], list[Value]]:
+        self._bind(inputs)
+        attributes = {key: self._portable(key, setting) for key, setting in self.attributes.items()}
+        return attributes, close(*[setting for setting in attributes.values() if isinstance(setting, Graph)])
 
     def _portable(self, key: str, setting: Any) -> Any:
         if isinstance(setting, Subgraph):
-            return setting
+            return trace(setting, setting.input_types)
         if setting.type == _Attribute.TENSOR:
             return self._decode(setting)
         copy = _Attribute()

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Mapping, MutableMapping, Sequence
+from math import inf
 from typing import Any, NamedTuple
 
 from graphport import ops
 from graphport.errors import GraphportError, Refusal, UnsupportedError, suggest
 from graphport.formats.onnx_external import Storage
 from graphport.formats.onnx_tensors import decode_type
-from graphport.importer.onnx.body import MOST_DEPTH, MOST_NODES, Body, FunctionKey, callee_key, domain_of
+from graphport.importer.onnx.body import MOST_DEPTH, Body, FunctionKey, callee_key, domain_of
 from graphport.importer.onnx.keeping import build_or_keep, keep_foreign
 from graphport.importer.onnx.node import Node, read_weight
 from graphport.ir import DType, TensorType, Type, Value, is_float
@@ -32,6 +33,12 @@ class Scope(NamedTuple):
     def inner(self) -> Scope:
         return self._replace(values=ChainMap({}, self.values))
 
+    def declared_type(self, body: Body, name: str) -> Type:
+        type = decode_type(body.declared[name].type) if name in body.declared else UNTYPED
+        if self.trusts_shapes or not isinstance(type, TensorType) or not type.shape:
+            return type
+        return type._replace(shape=(None,) * len(type.shape))
+
 
 def opsets_of(message: Any) -> dict[str, int]:
     return {domain_of(entry): entry.version for entry in message.opset_import}
@@ -44,13 +51,14 @@ class Translator:
         self.dtypes: set[tuple[str, DType]] = set()  # with which the model uses each op
         self.nodes: dict[str, Any] = {}  # the NodeProto that makes each named value
         self.domains = dict(self.opsets)  # with those that only functions import
-        self.budget = MOST_NODES
+        self._budget = inf
         self._bodies: dict[FunctionKey, Body] = {}
         self._depth = 0
         table.load()
 
-    def allow(self, node_count: int) -> None:
-        self.budget = _MOST_REPEATS * node_count + 10_000
+    def expect(self, node_count: float) -> None:
+        """Limit the work to what a model of this size can need."""
+        self._budget = _MOST_REPEATS * node_count + 10_000
 
     def call(
         self, function: Any, node: Node, inputs: Sequence[Value | None], caller: Scope, is_standard: bool = False
@@ -99,8 +107,8 @@ class Translator:
         for name, tensor in body.weights.items():
             if name not in fed:
                 scope.values[name] = _named(read_weight(tensor, self.storage), scope.prefix + name)
-        self.budget -= 0 if scope.is_standard else len(indices)
-        if self.budget < 0 and not scope.is_standard:
+        self._budget -= 0 if scope.is_standard else len(indices)
+        if self._budget < 0:
             raise GraphportError("loops are nested too deeply for their types to be worked out")
         refusals: list[Refusal] = []
         skipped: set[str] = set()
@@ -135,9 +143,7 @@ class Translator:
         inputs = [value for value in spread if value is not None]
 
         def declared() -> list[Type]:
-            infos = [body.declared.get(name) for name in node.output_names if name]
-            types = [UNTYPED if info is None else decode_type(info.type) for info in infos]
-            return types if scope.trusts_shapes else [_rank_only(type) for type in types]
+            return [scope.declared_type(body, name) for name in node.output_names if name]
 
         if not node.is_readable:
             if not node.domain:
@@ -146,10 +152,12 @@ class Translator:
         node.check_form()
         if scope.is_standard:
             return node.build(inputs)
+        node.captured_names = [name for name in node.captured_names if lookup(scope, name) is not None]
+        captured = [scope.values[name] for name in node.captured_names]
         private = [
             scope.values[name] for name in node.input_names if name in body.names and body.read_counts[name] == 1
         ]
-        outputs = build_or_keep(node, inputs, private, declared)
+        outputs = build_or_keep(node, [*inputs, *captured], private, declared)
         self.dtypes.update([(node.kind, v.type.dtype) for v in (*inputs, *outputs) if isinstance(v.type, TensorType)])
         return outputs
 
@@ -169,7 +177,3 @@ def _named(value: Value, name: str) -> Value:
         value = ops.Identity()(value)
     value.name = name
     return value
-
-
-def _rank_only(type: Type) -> Type:
-    return type._replace(shape=(None,) * len(type.shape)) if isinstance(type, TensorType) and type.shape else type

@@ -26,8 +26,8 @@ class OnnxNode(SourceNode):
         """The inputs that the node has, with ABSENT for those that it leaves out."""
         raise NotImplementedError
 
-    def portable_attributes(self) -> dict[str, Any]:
-        """The attributes in a form that another model can hold."""
+    def portable_attributes(self, inputs: Sequence[Value]) -> tuple[dict[str, Any], list[Value]]:
+        """The attributes in a form that another model can hold, and the outer values that graphs among them read."""
         raise NotImplementedError
 
 
@@ -35,21 +35,22 @@ class OnnxNode(SourceNode):
 @writes(RandomOriginal)
 def write_original(op: Original, *inputs: Value) -> Results | None:
     node: OnnxNode = op.node
-    operands, attributes = node.spread(inputs), node.portable_attributes()
     schema = node.schema if node.domain else find_schema(node.op_type, target().opset)
     assert node.schema is not None
     if schema is None:
         return None
+    operands, (attributes, captured) = node.spread(inputs), node.portable_attributes(inputs)
+    extras = {"gaps": node.gaps, "captures": len(captured)}
     if schema.since != node.schema.since:
         if not _move_to(schema, node, operands, attributes):
             return None
         if not any(map(is_untyped, [*[value.type for value in inputs], *result_types()])):
             try:
-                return emit_all(node.op_type, *operands, gaps=node.gaps, **attributes)
+                return emit_all(node.op_type, *operands, *captured, **extras, **attributes)
             except UnsupportedError:
                 return None
-    settings = {"attributes": tuple(attributes.items()), "types": tuple(result_types()), "gaps": node.gaps}
-    return Opaque(kind=node.op_type, domain=node.domain, **settings).apply(*operands)
+    settings = {"attributes": tuple(attributes.items()), "types": tuple(result_types())} | extras
+    return Opaque(kind=node.op_type, domain=node.domain, **settings).apply(*operands, *captured)
 
 
 def _move_to(new: Schema, node: OnnxNode, operands: list[Value], attributes: dict[str, Any]) -> bool:
