@@ -111,6 +111,8 @@ def encode_type(type: Type, proto: Any, labels: Mapping[Dim, str]) -> None:
         return
     if isinstance(type, SequenceType | OptionalType):
         inner = proto.sequence_type if isinstance(type, SequenceType) else proto.optional_type
+        if isinstance(type, SequenceType) and type.has_gaps:  # what stands for a gap has another shape
+            type = SequenceType(type.element._replace(shape=None))
         return encode_type(type.element, inner.elem_type, labels)
     proto.tensor_type.elem_type = element_type(type.dtype)
     if type.shape is not None:

@@ -47,6 +47,8 @@ class SequenceType(NamedTuple):
     """A list of tensors; at run time, a Python list."""
 
     element: TensorType
+    has_gaps: bool = False  # a slot may be unwritten, and is then None
+    is_blank: bool = False  # it holds no tensor yet, so `element` gives way to whatever is written
 
     def __str__(self) -> str:
         return f"sequence of {self.element}"
@@ -94,7 +96,10 @@ def join_types(first: Any, second: Any) -> Any:
     if isinstance(first, OptionalType) or isinstance(second, OptionalType):
         return OptionalType(join_types(*(t.element if isinstance(t, OptionalType) else t for t in (first, second))))
     if isinstance(first, SequenceType) and isinstance(second, SequenceType):
-        return SequenceType(join_types(first.element, second.element))
+        element = join_types(first.element, second.element)
+        if first.is_blank != second.is_blank:
+            element = second.element if first.is_blank else first.element
+        return SequenceType(element, first.has_gaps or second.has_gaps, first.is_blank and second.is_blank)
     if not (isinstance(first, TensorType) and isinstance(second, TensorType) and first.dtype == second.dtype):
         raise GraphportError(f"one value cannot be both {first} and {second}")
     if first.shape is None or second.shape is None or len(first.shape) != len(second.shape):
