@@ -16,9 +16,9 @@ from graphport.ops.window import (
     Sweep,
     Windowed,
     add_windows,
+    crop,
     extent,
     gather_windows,
-    larger,
     pad_for,
     per_channel,
     shape_for,
@@ -45,7 +45,7 @@ class Convolution(Windowed, abstract=True):
             raise GraphportError(f"{grouped} channels do not make {self.groups} groups")
 
 
-def add_bias(y: Value, bias: Value | None) -> Value:
+def add_bias(y: Value, bias: Value | None = None) -> Value:
     return y if bias is None else y + per_channel(bias, y)
 
 
@@ -117,7 +117,7 @@ class Conv(Convolution):
         sweeps = self.sweeps(sizes, sizes_of(w)[2:])
         pads = [s.extent - 1 - s.before for s in sweeps] + [s.extent - 1 - s.after for s in sweeps]
         if max(self.strides) == 1 and is_static(pads) and min(pads) >= 0:
-            return self.replace(auto_pad="", pads=pads)(grad, _mirrored(w, self.groups))
+            return self.replace(auto_pad="", pads=pads)(grad, mirrored(w, self.groups))
         return spread(grad, w, sweeps, self.groups)
 
     def weight_gradient(self, x: Value, kernel: Sequence[Size], grad: Value) -> Value:
@@ -143,7 +143,7 @@ def _leading(x: Value, sizes: Sequence[Size]) -> Value:
     return ops.slice_axes(x, [0] * len(sizes), sizes, range(2, x.rank))
 
 
-def _mirrored(w: Value, groups: int) -> Value:
+def mirrored(w: Value, groups: int) -> Value:
     """The weights that undo a convolution's flow: channels swapped within each group, and the kernel reversed."""
     out, taken, *kernel = sizes_of(w)
     if axes := [axis for axis, size in enumerate(kernel, 2) if size != 1]:
@@ -162,10 +162,7 @@ def spread(x: Value, w: Value, sweeps: Sequence[Sweep], groups: int, *bias: Valu
     if is_static(befores + missing) and min(befores) >= 0:
         op = op.replace(pads=befores + [max(-n, 0) for n in missing], output_padding=[max(n, 0) for n in missing])
         return op(x, w, *bias)
-    y = ops.pad(op(x, w), [larger(-before, 0) for before in befores], [larger(n, 0) for n in missing])
-    starts = [larger(before, 0) for before in befores]
-    y = ops.slice_axes(y, starts, [start + s.size for start, s in zip(starts, sweeps)], range(2, y.rank))
-    return add_bias(ops.reshape(y, [*sizes_of(y)[:2], *[s.size for s in sweeps]]), bias[0] if bias else None)
+    return add_bias(crop(op(x, w), befores, [s.size for s in sweeps]), *bias)
 
 
 class ConvTranspose(Convolution):

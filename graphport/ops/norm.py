@@ -28,6 +28,14 @@ def standardize(x: Value, axes: Sequence[int], epsilon: float) -> Value:
     return ops.cast(centered * ops.Rsqrt()(variance + epsilon), x.dtype)
 
 
+def lp_norm(x: Value, axes: Sequence[int], power: int) -> Value:
+    """The axes are kept."""
+    total = ops.Sum(axes=tuple(axes), keep_dims=True)
+    if power == 2:
+        return ops.Sqrt()(total(x * x))
+    return total(abs(x)) if power == 1 else total(abs(x) ** power) ** (1 / power)
+
+
 def scale_channels(x: Value, scale: Value, bias: Value) -> Value:
     return x * per_channel(scale, x) + per_channel(bias, x)
 

@@ -34,6 +34,7 @@ from graphport.ops.window import (
     gather_windows,
     larger,
     pad_array,
+    pad_for,
     shape_for,
     sizes_of,
     window_positions,
@@ -98,6 +99,10 @@ class MaxPool(Pool):
 
     def gradient(self, node: Node, grad: Value) -> Gradients:
         return [self.input_gradient(node.inputs[0], grad)]
+
+    def after_padding(self, x: Value) -> Value:
+        """The same, with the padding in an op of its own."""
+        return self.padded_as([])(pad_for(x, self.sweeps_of(x), lowest(x.dtype)))
 
     def winners(self, x: Value) -> Value:
         return ArgMaxPool(**self.settings)(x)
@@ -175,6 +180,14 @@ class AveragePool(Pool):
     def expand(self, x: Value) -> Value:
         sweeps = self.sweeps_of(x)
         return ops.Sum(axes=(-1,))(gather_windows(x, sweeps)) / self.counts(sweeps, x.dtype)
+
+    def after_padding(self, x: Value) -> Value:
+        """The same, with the padding in an op of its own."""
+        sweeps = self.sweeps_of(x)
+        means = self.padded_as([]).replace(count_include_pad=True)(pad_for(x, sweeps))
+        if self.count_include_pad and not self.ceil_mode:
+            return means
+        return means * (prod(self.kernel) / self.counts(sweeps, x.dtype))
 
     def gradient(self, node: Node, grad: Value) -> Gradients:
         return [self.input_gradient(sizes_of(node.inputs[0])[2:], grad)]

@@ -141,6 +141,16 @@ def pad_for(x: Value, sweeps: Sequence[Sweep], fill: Any = None) -> Value:
     return ops.pad(x, [s.before for s in sweeps], [s.after for s in sweeps], fill)
 
 
+def crop(x: Value, starts: Sequence[Size], sizes: Sequence[Size]) -> Value:
+    """A box of the spatial axes, with zeros where it reaches outside."""
+    batch, channels, *given = sizes_of(x)
+    missing = [larger(start + size - length, 0) for start, size, length in zip(starts, sizes, given)]
+    x = ops.pad(x, [larger(-start, 0) for start in starts], missing)
+    starts = [larger(start, 0) for start in starts]
+    x = ops.slice_axes(x, starts, [start + size for start, size in zip(starts, sizes)], range(2, x.rank))
+    return ops.reshape(x, [batch, channels, *sizes])  # tells inference the sizes
+
+
 def pad_array(x: Array, sweeps: Sequence[Sweep], fill: Any) -> Array:
     if not any(s.before or s.after for s in sweeps):
         return x

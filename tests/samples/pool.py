@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.samples import floats, ints, tf_op
+from tests.samples import floats, i64, ints, onnx_op, tf_op
 
 IMAGE, VOLUME = floats(2, 7, 6, 4), floats(1, 4, 5, 4, 2)
 TIES = ints(2, 5, 5, 2, low=-3, high=0, dtype=np.float32)
@@ -39,4 +39,23 @@ SAMPLES = [
         padding="VALID",
     ),
     tf_op("Dilation2D", IMAGE, floats(3, 2, 4), strides=[1, 2, 1, 1], rates=[1, 1, 2, 1], padding="SAME"),
+]
+
+PLANES = floats(2, 2, 7, 6)
+ONNX_WINDOWS = [
+    {"kernel_shape": [3, 2], "strides": [3, 2], "pads": [1, 1, 0, 1], "ceil_mode": 1},
+    {"kernel_shape": [2, 3], "strides": [2, 2], "ceil_mode": 1},
+    {"kernel_shape": [2, 3], "strides": [2, 2], "auto_pad": "SAME_LOWER"},
+    {"kernel_shape": [2, 2], "dilations": [2, 3], "pads": [1, 0, 1, 1]},
+]
+
+SAMPLES += [
+    *[onnx_op("MaxPool", PLANES, **settings, outputs=2) for settings in ONNX_WINDOWS],
+    *[onnx_op("AveragePool", PLANES, **s, count_include_pad=flag) for s in ONNX_WINDOWS for flag in (0, 1)],
+    onnx_op("MaxPool", PLANES, kernel_shape=[2, 2], storage_order=1, outputs=2),
+    onnx_op("MaxPool", ints(1, 2, 7, low=0, high=2, dtype=np.uint8), kernel_shape=[2], pads=[1, 1], outputs=2),
+    onnx_op("LpPool", PLANES, **ONNX_WINDOWS[0], p=3),
+    *[onnx_op(kind, PLANES) for kind in ("GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool")],
+    onnx_op("MaxUnpool", floats(1, 2, 2), i64([[[1, 2], [4, 7]]]), kernel_shape=[2], strides=[2]),
+    onnx_op("MaxUnpool", floats(1, 2, 2), i64([[[1, 2], [5, 8]]]), i64([1, 2, 5]), kernel_shape=[2], strides=[2]),
 ]

@@ -6,12 +6,17 @@ from typing import Any
 
 from graphport import ops
 from graphport.errors import UnsupportedError
-from graphport.ir import INT64, Dim, Value, is_static
-from graphport.mappings import SourceNode
+from graphport.ir import Dim, Value, is_static
+from graphport.mappings import SourceNode, fixed
 from graphport.mappings.tensorflow import reads
-from graphport.mappings.tensorflow.window import Layout
+from graphport.mappings.tensorflow.einsum import axis_lists
+from graphport.mappings.tensorflow.window import Layout, sizes_in
+from graphport.ops.blocks import spaced
 from graphport.ops.conv import Conv, ConvTranspose
-from graphport.ops.window import Size, as_size, sizes_of
+from graphport.ops.window import as_size, crop, sizes_of
+
+# The fields of XLA's ConvolutionDimensionNumbers, in the order of a channels-first tensor's axes.
+_XLA_INPUT, _XLA_WEIGHTS, _XLA_OUTPUT = (7, 8, 11), (4, 3, 6), (9, 10, 12)
 
 
 def _layout(node: SourceNode) -> Layout:
@@ -46,11 +51,6 @@ def _conv(node: SourceNode, layout: Layout, channels: Any, taken: Any) -> Conv:
 
 def _taken(w: Value) -> Dim:
     return w.shape[-2] if w.has_rank else None
-
-
-def sizes_in(shape: Value, count: int) -> list[Size]:
-    shape = ops.cast(shape, INT64)
-    return [as_size(shape[axis]) for axis in range(count)]
 
 
 @reads("Conv2D", "Conv3D", "Conv", "DepthwiseConv2dNative", op=Conv)
@@ -92,3 +92,31 @@ def read_input_gradient_like(node: SourceNode, x: Value, w: Value, grad: Value) 
 @reads("Conv3DBackpropFilter", op=Conv)
 def read_weight_gradient_like(node: SourceNode, x: Value, w: Value, grad: Value) -> Value:
     return read_weight_gradient(node, x, ops.shape_of(w), grad)
+
+
+@reads("XlaConv", "XlaConvV2", op=Conv)
+def read_xla_conv(
+    node: SourceNode, x: Value, w: Value, strides: Value, pads: Value, spacing: Value, dilations: Value, groups: Value
+) -> Value:
+    node.ignore("precision_config")
+    fields = axis_lists(node["dimension_numbers"])
+    x_perm, w_perm, y_perm = (
+        (fields[first] or [0]) + (fields[second] or [0]) + fields[spatial]
+        for first, second, spatial in (_XLA_INPUT, _XLA_WEIGHTS, _XLA_OUTPUT)
+    )
+    dtype = node.get("preferred_element_type", x.dtype)
+    wide = max(dtype, x.dtype, w.dtype, key=lambda candidate: candidate.itemsize)
+    x, w = ops.transpose(ops.cast(x, wide), x_perm), ops.transpose(ops.cast(w, wide), w_perm)
+    gaps = fixed(spacing).tolist() or [1] * (x.rank - 2)
+    x, sides = spaced(x, gaps), sizes_in(ops.reshape(pads, [-1]), 2 * len(gaps))
+    before, after = sides[::2], [side - (gap - 1) for side, gap in zip(sides[1::2], gaps)]
+    op = Conv(strides=fixed(strides).tolist(), dilations=fixed(dilations).tolist(), groups=fixed(groups).item())
+    if is_static(before + after) and min(before + after) >= 0:
+        op = op.replace(pads=before + after)
+    else:
+        x = crop(x, [-side for side in before], [n + a + b for n, a, b in zip(sizes_of(x)[2:], before, after)])
+    y = op(x, w)
+    if (parts := node.get("batch_group_count", 1)) > 1:  # each part of the batch meets its own part of the filters
+        pieces = ops.split(y, parts, 0)
+        y = ops.concat([ops.split(piece, parts, 1)[index] for index, piece in enumerate(pieces)], 1)
+    return ops.cast(ops.transpose(y, ops.inverse(y_perm)), dtype)

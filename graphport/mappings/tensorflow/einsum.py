@@ -17,7 +17,7 @@ _LEFT_INNER, _RIGHT_INNER, _LEFT_BATCH, _RIGHT_BATCH = 1, 2, 3, 4  # the fields 
 row("Einsum", "XlaEinsum", op=Einsum, equation=Attr("equation"), export=False)
 
 
-def _axis_lists(message: str) -> dict[int, list[int]]:
+def axis_lists(message: str) -> dict[int, list[int]]:
     """The fields of a serialized message of axis lists, in which every number takes one byte."""
     fields: dict[int, list[int]] = defaultdict(list)
     data = iter(message.encode(errors="surrogateescape"))
@@ -31,7 +31,7 @@ def _axis_lists(message: str) -> dict[int, list[int]]:
 def read_xla_dot(node: SourceNode, a: Value, b: Value) -> Value:
     """The result has the batch axes, then the free ones of `a`, then those of `b`."""
     node.ignore("precision_config")
-    axes = _axis_lists(node["dimension_numbers"])
+    axes = axis_lists(node["dimension_numbers"])
     paired_left, paired_right = axes[_LEFT_BATCH] + axes[_LEFT_INNER], axes[_RIGHT_BATCH] + axes[_RIGHT_INNER]
     if any(axis >= x.rank for x, paired in ((a, paired_left), (b, paired_right)) for axis in paired):
         raise GraphportError(f"its dimension numbers do not fit {a.type} and {b.type}")

@@ -5,16 +5,22 @@ from __future__ import annotations
 from graphport import ops
 from graphport.ir import Results, Value
 from graphport.mappings import SourceNode
-from graphport.mappings.tensorflow import reads
-from graphport.mappings.tensorflow.window import Layout
+from graphport.mappings.tensorflow import reads, writes
+from graphport.mappings.tensorflow.window import Layout, emit_channels_last
 from graphport.ops.norm import BatchNorm, LocalResponseNorm, batch_norm_terms, moments
+
+
+def _statistics_axes(node: SourceNode) -> tuple[int, ...]:
+    return tuple(axis for axis, letter in enumerate(node["data_format"]) if letter != "C")
+
+
+def _per_channel(node: SourceNode, vector: Value) -> Value:
+    return ops.expand_dims(vector, *range(1, len(node["data_format"]) - node["data_format"].index("C")))
 
 
 @reads("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3", op=BatchNorm)
 def read_batch_norm(node: SourceNode, x: Value, scale: Value, bias: Value, mean: Value, variance: Value) -> Results:
-    rank, factor = len(node["data_format"]), node["exponential_avg_factor"]
-    channel = node["data_format"].index("C")
-    axes = tuple(axis for axis in range(rank) if axis != channel)
+    axes, factor = _statistics_axes(node), node["exponential_avg_factor"]
     wide, running = ops.cast(x, scale.dtype), [mean, variance]
     if node["is_training"]:
         mean, _, variance = moments(wide, axes)
@@ -23,9 +29,31 @@ def read_batch_norm(node: SourceNode, x: Value, scale: Value, bias: Value, mean:
         fresh = [mean, variance * (count / ops.Maximum()(count - 1, 1))]
         running = fresh if factor == 1 else [old * (1 - factor) + new * factor for old, new in zip(running, fresh)]
     terms = batch_norm_terms(scale, bias, mean, variance, node["epsilon"])
-    gain, shift = (ops.expand_dims(term, *range(1, rank - channel)) for term in terms)
+    gain, shift = (_per_channel(node, term) for term in terms)
     unspecified = ops.full([], 0, scale.dtype)
     return [ops.cast(wide * gain + shift, x.dtype), *running, mean, variance, unspecified][: node.output_count]
+
+
+@reads("FusedBatchNormGrad", "FusedBatchNormGradV2", "FusedBatchNormGradV3", op=BatchNorm)
+def read_batch_norm_gradient(
+    node: SourceNode, grad: Value, x: Value, scale: Value, mean: Value, variance: Value, *_: Value
+) -> Results:
+    axes, wide, grad = _statistics_axes(node), ops.cast(x, scale.dtype), ops.cast(grad, scale.dtype)
+    if node["is_training"]:
+        _mean, centered, variance = moments(wide, axes)
+    else:
+        centered, variance = wide - _per_channel(node, mean), _per_channel(node, variance)
+    inverse = ops.Rsqrt()(variance + node["epsilon"])
+    standard, total, average = centered * inverse, ops.Sum(axes=axes), ops.Mean(axes=axes, keep_dims=True)
+    flow = grad - average(grad) - standard * average(grad * standard) if node["is_training"] else grad
+    unused = ops.full([0], 0, scale.dtype)
+    return (
+        ops.cast(flow * (inverse * _per_channel(node, scale)), x.dtype),
+        total(grad * standard),
+        total(grad),
+        unused,
+        unused,
+    )
 
 
 @reads("BatchNormWithGlobalNormalization", op=BatchNorm)
@@ -46,3 +74,10 @@ def read_local_response_norm(node: SourceNode, x: Value) -> Value:
     layout, radius = Layout(node, 2), node["depth_radius"]
     op = LocalResponseNorm(before=radius, after=radius, bias=node["bias"], alpha=node["alpha"], beta=node["beta"])
     return layout.leave(op(layout.enter(x)))
+
+
+@writes(LocalResponseNorm, "LRN")
+def write_local_response_norm(op: LocalResponseNorm, x: Value) -> Value | None:
+    if x.rank != 4 or op.before != op.after:
+        return None
+    return emit_channels_last("LRN", x, depth_radius=op.before, bias=op.bias, alpha=op.alpha, beta=op.beta)

@@ -1,17 +1,15 @@
-"""Reading pools, their gradients, and other ops on windows."""
+"""Pools, their gradients, and other ops on windows."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from math import prod
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from graphport import ops
 from graphport.ir import Results, Value, lowest
 from graphport.mappings import SourceNode, fixed
-from graphport.mappings.tensorflow import reads
-from graphport.mappings.tensorflow.conv import sizes_in
-from graphport.mappings.tensorflow.window import Layout
+from graphport.mappings.tensorflow import reads, writes
+from graphport.mappings.tensorflow.window import Layout, emit_windowed, named_padding, sizes_in
 from graphport.ops.conv import Conv
 from graphport.ops.pool import AveragePool, MaxPool, Pool
 from graphport.ops.window import flatten_space, gather_windows, sizes_of
@@ -79,12 +77,12 @@ def read_max_pool_with_argmax(node: SourceNode, x: Value) -> Results:
     return layout.leave(op(x)), layout.leave(index)
 
 
-def _windows(node: SourceNode, x: Value, kernel: list[int], fill: Callable[..., object] | None = None) -> Value:
+def _windows(node: SourceNode, x: Value, kernel: list[int], fill: Any = None) -> Value:
     """[batch, rows, columns, window, channels]."""
     layout = Layout(node, 2)
     x = layout.leave(layout.enter(x))
     sweeps = Conv(**layout.window("rates")).completed(2).sweeps(sizes_of(x)[1:-1], kernel)
-    return gather_windows(x, sweeps, fill and fill(x.dtype), axis=1)
+    return gather_windows(x, sweeps, fill, axis=1)
 
 
 @reads("ExtractImagePatches", op=ops.Gather)
@@ -97,4 +95,30 @@ def read_patches(node: SourceNode, x: Value) -> Value:
 @reads("Dilation2D", op=ops.Max)
 def read_dilation(node: SourceNode, x: Value, w: Value) -> Value:
     height, width, channels = sizes_of(w)
-    return ops.Max(axes=(3,))(_windows(node, x, [height, width], lowest) + ops.reshape(w, [height * width, channels]))
+    return ops.Max(axes=(3,))(
+        _windows(node, x, [height, width], lowest(x.dtype)) + ops.reshape(w, [height * width, channels])
+    )
+
+
+def _emit_pool(kind: str, op: Pool, x: Value, padding: str) -> Value:
+    kernel = (1,) * (len(op.kernel) == 1) + op.kernel
+    return emit_windowed(kind + "3D" * (len(kernel) == 3), op, lambda x: [x], x, ksize=(1, *kernel, 1), padding=padding)
+
+
+@writes(MaxPool, "MaxPool", "MaxPool3D")
+def write_max_pool(op: MaxPool, x: Value) -> Value | None:
+    if len(op.kernel) > 3 or max(op.dilations) > 1:
+        return None
+    if padding := named_padding(op, op.sweeps_of(x)):
+        return _emit_pool("MaxPool", op, x, padding)
+    return op.after_padding(x)
+
+
+@writes(AveragePool, "AvgPool", "AvgPool3D")
+def write_average_pool(op: AveragePool, x: Value) -> Value | None:
+    if len(op.kernel) > 3 or max(op.dilations) > 1:
+        return None
+    padding = named_padding(op, op.sweeps_of(x))
+    if padding == "VALID" or (padding and not op.count_include_pad):
+        return _emit_pool("AvgPool", op, x, padding)
+    return op.after_padding(x)

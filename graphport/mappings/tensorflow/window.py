@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from graphport import ops
 from graphport.errors import GraphportError, UnsupportedError
-from graphport.ir import Value
-from graphport.mappings import SourceNode
+from graphport.ir import INT64, TensorType, Value, is_static
+from graphport.mappings import SourceNode, emit, result_types
+from graphport.ops.window import Size, Sweep, Windowed, as_size
 
 Item = TypeVar("Item")
 
@@ -56,3 +57,47 @@ class Layout:
         """Strides, dilations and padding, as properties."""
         rates = self.node.get(dilations) or [1] * len(self.perm)
         return {"strides": self.spatial(self.node["strides"]), "dilations": self.spatial(rates), **self.padding()}
+
+
+def sizes_in(shape: Value, count: int) -> list[Size]:
+    shape = ops.cast(shape, INT64)
+    return [as_size(shape[axis]) for axis in range(count)]
+
+
+def named_padding(op: Windowed, sweeps: Sequence[Sweep]) -> str | None:
+    """ "SAME" or "VALID", if either is what the op does."""
+    if op.auto_pad:
+        return "SAME" if op.auto_pad == "SAME_UPPER" else None
+    if all(s.before == 0 and s.after == 0 for s in sweeps):
+        return "VALID"
+    if not all(is_static([s.kernel, s.before, s.after]) and (s.stride == 1 or is_static([s.size])) for s in sweeps):
+        return None
+    sweeps = [s if is_static([s.size]) else s._replace(size=s.extent) for s in sweeps]
+    same = op.replace(auto_pad="SAME_UPPER").sweeps([s.size for s in sweeps], [s.kernel for s in sweeps])
+    return "SAME" if all((s.before, s.steps) == (t.before, t.steps) for s, t in zip(sweeps, same)) else None
+
+
+def _result_channels_last() -> TensorType:
+    (type,) = result_types()
+    return TensorType(type.dtype, (type.shape[0], *type.shape[2:], type.shape[1]))
+
+
+def emit_channels_last(kind: str, x: Value, **attributes: Any) -> Value:
+    """A node in TensorFlow's layout for the channels-first op that is being written."""
+    images = ops.transpose(x, (0, 2, 3, 1))
+    return ops.channels_first(emit(kind, images, out=_result_channels_last(), **attributes))
+
+
+def emit_windowed(
+    kind: str, op: Windowed, inputs: Callable[[Value], list[Value]], x: Value, *bias: Value, **attributes: Any
+) -> Value:
+    """Likewise, with strides. `inputs` gives the node's inputs from `x`, in which a line is an image of one row."""
+    type, strides = _result_channels_last(), op.strides
+    x, is_line = ops.transpose(x, (0, *range(2, len(strides) + 2), 1)), len(strides) == 1
+    if is_line:
+        shape: Any = type.shape
+        x, type, strides = ops.expand_dims(x, 1), type._replace(shape=(shape[0], 1, *shape[1:])), strides * 2
+    y = emit(kind, *inputs(x), out=type, strides=(1, *strides, 1), **attributes)
+    if bias:
+        y = emit("BiasAdd", y, *bias, out=type)
+    return ops.channels_first(ops.squeeze(y, 1) if is_line else y)
