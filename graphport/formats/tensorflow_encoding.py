@@ -33,6 +33,7 @@ def shape_of_type(type: Type) -> Shape | None:
 
 
 def encode_shape(shape: Shape | None, proto: Any) -> None:
+    proto.SetInParent()
     proto.unknown_rank = shape is None
     for size in shape or ():
         proto.dim.add(size=size if isinstance(size, int) and size >= 0 else -1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from typing import Any
@@ -16,23 +17,20 @@ from graphport.formats.tensorflow_encoding import (
     type_number,
 )
 from graphport.formats.tensorflow_schema import op_defs
+from graphport.formats.tensorflow_tensors import RESOURCE
 from graphport.formats.wire import Stream
-from graphport.ir import INT64, STRING, Graph, Node, Type, Value, constant
+from graphport.ir import INT64, STRING, Graph, Node, Shape, Type, Value, constant
 from graphport.ops.opaque import Opaque
 
 _PRODUCER, _OLDEST_CONSUMER = 1205, 12  # GraphDef versions: that of TensorFlow 2.10, and the first with functions
 _SHARED_SIZE = 64  # elements; equal constants up to this size are written once
 _COMPACT_SIZE = 1024  # from this size, one repeated value is written as a Fill
+_NOT_IN_ARGUMENTS = re.compile("[^a-z0-9_]")
 
 
 @cache
 def _attribute_kinds(kind: str) -> dict[str, str]:
     return {attribute.name: attribute.type for attribute in op_defs()[kind].attr}
-
-
-def is_stateful(graph: Graph) -> bool:
-    kinds = {node.op.kind for node in graph.walk() if isinstance(node.op, Opaque) and not node.op.graphs}
-    return any(op_defs()[kind].is_stateful for kind in kinds)
 
 
 def constants_in(graphs: Iterable[Graph]) -> list[Value]:
@@ -46,11 +44,12 @@ def constants_in(graphs: Iterable[Graph]) -> list[Value]:
 
 
 class Library:
-    """What the bodies of one GraphDef share. `variables` are the constants that nested graphs get as inputs."""
+    """What the bodies of one GraphDef share."""
 
-    def __init__(self, graph_def: Any, stream: Stream | None, variables: Collection[Value] = ()) -> None:
+    def __init__(self, graph_def: Any, stream: Stream) -> None:
         graph_def.versions.producer, graph_def.versions.min_consumer = _PRODUCER, _OLDEST_CONSUMER
-        self.graph_def, self.stream, self.variables = graph_def, stream, variables
+        self.graph_def, self.stream = graph_def, stream
+        self.variables: Collection[Value] = ()  # the constants that nested graphs get as inputs
         self._names = Names()
 
     def function(self, name: str) -> FunctionBody:
@@ -124,14 +123,16 @@ class Body:
         weights = [value for value in constants_in(op.graphs) if value in self.library.variables]
         inputs = [*node.inputs, *weights]
         attributes: dict[str, Any] = {}
+        is_stateful = False
         for key, graph in op.attributes:
             body = self.library.function(f"{op.kind.lower()}_{key}")
             arguments = [*graph.inputs, *weights]
             for value in arguments:
-                body.tensors[value] = body.argument(type_number(value.type), shape_of_type(value.type))
+                body.tensors[value] = body.argument(value.type)
             body.fill(graph)
-            body.finish(graph, arguments[len(graph.outputs) :] if key == "body" else [])
+            body.finish(graph.outputs, arguments[len(graph.outputs) :] if key == "body" else [])
             attributes[key] = body.name
+            is_stateful |= body.function.signature.is_stateful
         types = [value.type for value in node.outputs]
         if op.kind == "While":  # a step gives back what it only reads, too
             types += [value.type for value in inputs[len(types) :]]
@@ -139,7 +140,7 @@ class Body:
         else:
             attributes |= {"Tcond": inputs[0].dtype, "Tin": [type_number(value.type) for value in inputs[1:]]}
             attributes["Tout"] = [type_number(type) for type in types]
-        kind = op.kind if any(map(is_stateful, op.graphs)) else f"Stateless{op.kind}"
+        kind = op.kind if is_stateful else f"Stateless{op.kind}"
         shapes = [shape_of_type(type) for type in types]
         outputs = self.add(kind, name, [self.tensor(value) for value in inputs], output_shapes=shapes, **attributes)
         self._nodes[-1].attr["_lower_using_switch_merge"].b = True  # as TensorFlow asks for its own; it is faster
@@ -154,28 +155,37 @@ class FunctionBody(Body):
         self.function, self.name = function, function.signature.name
 
     def _outputs(self, kind: str, name: str, attributes: dict[str, Any]) -> list[str]:
+        self.function.signature.is_stateful |= op_defs()[kind].is_stateful
         arguments = op_defs()[kind].output_arg
         return [f"{name}:{a.name}:{i}" for a in arguments for i in range(argument_length(a, attributes) or 0)]
 
-    def argument(self, number: int, shape: Any) -> str:
-        index = len(self.function.signature.input_arg)
-        argument = self.function.signature.input_arg.add(name=self.names.take(f"arg{index}"), type=number)
-        encode_shape(shape, self.function.arg_attr[index].attr["_output_shapes"].list.shape.add())
+    def argument(self, type: Type, name: str = "argument") -> str:
+        return self._argument(name, type_number(type), shape_of_type(type)).name
+
+    def handle_argument(self, type: Type) -> str:
+        """The argument for a variable of this type."""
+        argument = self._argument("variable", RESOURCE, ())
+        encode_shape(shape_of_type(type), argument.handle_data.add(dtype=type_number(type)).shape)
         return argument.name
 
-    def result(self, tensor: str, number: int) -> None:
-        name = f"result{len(self.function.signature.output_arg)}"
-        self.function.signature.output_arg.add(name=name, type=number)
+    def _argument(self, name: str, number: int, shape: Shape | None) -> Any:
+        arguments = self.function.signature.input_arg
+        encode_shape(shape, self.function.arg_attr[len(arguments)].attr["_output_shapes"].list.shape.add())
+        return arguments.add(name=self.names.take(_NOT_IN_ARGUMENTS.sub("x", name.lower())), type=number)
+
+    def result(self, tensor: str, type: Type) -> None:
+        name = self.names.take("result")
+        self.function.signature.output_arg.add(name=name, type=type_number(type))
         self.function.ret[name] = tensor
 
-    def finish(self, graph: Graph, unchanged: Sequence[Value] = ()) -> None:
-        """Return the graph's outputs, then the `unchanged` arguments."""
-        for value in graph.outputs:
-            inputs, number = [self.tensor(value), *[f"^{name}" for name in self.effects]], type_number(value.type)
-            self.result(self.add("Identity", self.names.take("Identity"), inputs, T=number)[0], number)
+    def finish(self, outputs: Sequence[Value], unchanged: Sequence[Value] = ()) -> None:
+        """Return `outputs`, then the `unchanged` arguments."""
+        for value in outputs:
+            inputs = [self.tensor(value), *[f"^{name}" for name in self.effects]]
+            (result,) = self.add("Identity", self.names.take("Identity"), inputs, T=type_number(value.type))
             self.declare_shapes([value.type])
+            self.result(result, value.type)
         for value in unchanged:
-            self.result(self.tensor(value), type_number(value.type))
-        self.function.signature.is_stateful = is_stateful(graph)
+            self.result(self.tensor(value), value.type)
         self.function.signature.control_output.extend(self.effects)
         self.function.control_ret.update({name: name for name in self.effects})
