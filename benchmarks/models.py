@@ -126,7 +126,7 @@ def example(spec, batch, rng):
 def calibrate(model, spec, rng):
     """Give scales and biases trained-looking values, and batch norms the statistics of real activations."""
     for weight in model.trainable_weights:
-        if len(weight.shape) == 1:
+        if weight.name in ("bias", "beta", "gamma") or len(weight.shape) == 1:
             weight.assign_add(rng.normal(0, 0.05, weight.shape).astype("float32"))
     norms = [layer for layer in model.layers if isinstance(layer, layers.BatchNormalization)]
     for norm in norms:

@@ -1,17 +1,28 @@
 """Graph to graph: each pass changes its graph in place and keeps its results."""
 
 from graphport.ir import Graph
+from graphport.passes import reshapes  # noqa: F401 (it adds rules to `simplify`)
+from graphport.passes.activations import recover_activations
+from graphport.passes.affine import fold_affine, recover_batch_norm
 from graphport.passes.cleanup import clean_up
 from graphport.passes.layout import optimize_layout
+from graphport.passes.norms import recover_norms
 from graphport.passes.shapes import trace_sizes
 from graphport.passes.simplify import polish, simplify
+from graphport.passes.windows import fold_windows
 
 PASSES = [
     clean_up,
     trace_sizes,
     simplify,
+    recover_norms,
+    recover_activations,
+    simplify,
     optimize_layout,
     simplify,
+    fold_windows,
+    fold_affine,
+    recover_batch_norm,
     polish,
     clean_up,
 ]

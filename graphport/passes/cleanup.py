@@ -8,37 +8,55 @@ from graphport import ops
 from graphport.ir import Graph, Node, Results, Value
 from graphport.passes.rewrite import sweep
 
-_COMPARED_SIZE = 64  # elements; larger constants are equal only to themselves
+_COMPARED_SIZE = 64  # elements; larger constants are equal only if they were derived in the same way
 
 
-def clean_up(graph: Graph) -> None:
+class _Constants:
+    """One representative for each group of constants that are known to be equal."""
+
+    def __init__(self) -> None:
+        self._by_key: dict[Any, Value] = {}
+        self._chosen: dict[Value, Value] = {}
+
+    def representative(self, value: Value) -> Value:
+        if value not in self._chosen:
+            data, origin = value.data, value.origin
+            if data is not None and data.size <= _COMPARED_SIZE and not data.dtype.hasobject:
+                chosen = self._by_key.setdefault((data.dtype, data.shape, data.tobytes()), value)
+            elif origin is None or data is not None:
+                chosen = value
+            elif type(origin.op) is ops.Identity:
+                chosen = self.representative(origin.inputs[0])
+            else:
+                chosen = self._by_key.setdefault(
+                    (origin.op, value.index, *map(self.representative, origin.inputs)), value
+                )
+            self._chosen[value] = chosen
+        return self._chosen[value]
+
+
+def clean_up(graph: Graph, constants: _Constants | None = None) -> None:
+    known = constants or _Constants()
     seen: dict[Any, Node] = {}
-    identities: dict[Value, Any] = {}
-
-    def identity(value: Value) -> Any:
-        if value.data is None or value.data.size > _COMPARED_SIZE or value.data.dtype.hasobject:
-            return value
-        if value not in identities:
-            identities[value] = (value.data.dtype.num, value.data.shape, value.data.tobytes())
-        return identities[value]
 
     def rule(node: Node) -> Results | None:
         op = node.op
         if type(op) is ops.Identity:
             return node.inputs
+        inputs = node.inputs = [x if x.graph is not None else known.representative(x) for x in node.inputs]
         if op.is_random or op.has_effect or op.graphs:
             return None
-        if all(value.graph is None for value in node.inputs):
-            folded = op.apply(*node.inputs)
-            if all(value.is_constant for value in folded):
+        if all(x.graph is None for x in inputs):
+            folded = op.apply(*inputs)
+            if all(y.is_constant for y in folded):
                 return folded
-        if (simpler := op.simplify(*node.inputs)) is not None:
+        if (simpler := op.simplify(*inputs)) is not None:
             return simpler
-        key = (op, *map(identity, node.inputs))
+        key = (op, *inputs)
         twin = seen.setdefault(key, node)
-        if twin is not node and any(value.uses for value in twin.outputs):
+        if twin is not node and any(y.uses for y in twin.outputs):
             return twin.outputs
         seen[key] = node
         return None
 
-    sweep(graph, rule, clean_up)
+    sweep(graph, rule, lambda nested: clean_up(nested, known))

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from graphport.ir import Graph, Node, Op, Results, Value, as_list
+from graphport.ir.value import OPS
 
-Rule = Callable[[Any], Results | None]
+Rule = Callable[..., Results | None]
 Function = TypeVar("Function", bound=Rule)
 
 
@@ -25,14 +26,26 @@ class Rules:
 
         return register
 
-    def __call__(self, graph: Graph) -> None:
-        sweep(graph, self._apply, self)
+    def __call__(self, graph: Graph, *context: Any) -> None:
+        """Each rule gets `context` after the node."""
+        by_op = {op: rules for op in OPS.values() if (rules := self._rules_for(op))}
 
-    def _apply(self, node: Node) -> Results | None:
-        for rule in self._by_op.get(type(node.op), ()):
-            if (results := rule(node)) is not None:
-                return results
-        return None
+        def apply(node: Node) -> Results | None:
+            for rule in by_op.get(type(node.op), ()):
+                if (results := rule(node, *context)) is not None:
+                    return results
+            return None
+
+        def run(graph: Graph) -> None:
+            if any(type(node.op) in by_op or node.op.graphs for node in graph.nodes):
+                sweep(graph, apply, run)
+
+        run(graph)
+
+    def _rules_for(self, op: type[Op]) -> list[Rule]:
+        """A rule on a family's base class is for all its members."""
+        families = [base for base in op.__mro__[1:] if base in self._by_op and OPS.get(base.name) is not base]  # type: ignore[attr-defined]
+        return [rule for root in (op, *families) for rule in self._by_op.get(root, ())]
 
 
 def sweep(graph: Graph, rule: Rule, on_nested: Callable[[Graph], None] | None = None) -> None:

@@ -146,3 +146,4 @@ def reshape_in_place_of_transposing(node: Any) -> Value | None:
 
 
 polish.on(*RESHAPES)(merge_reshapes)
+polish.on(ops.Mul)(drop_neutral_operand)

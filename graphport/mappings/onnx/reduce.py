@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from graphport import ops
-from graphport.ir import FLOAT32, FLOAT64, Value, is_float
+from graphport.ir import FLOAT32, FLOAT64, Value, is_float, is_static
 from graphport.mappings import Attr, Input, SourceNode, emit, target
 from graphport.mappings.onnx import reads, row, writes
 
@@ -115,6 +115,11 @@ def write_extremum(op: ops.Extremum, x: Value, axes: Value | None = None) -> Val
 
 @writes(ops.Mean, "ReduceMean")
 def write_mean(op: ops.Mean, x: Value, *axes: Value) -> Value | None:
+    is_spatial = not axes and x.has_rank and x.rank == 4 and op.resolved_axes(4) == (2, 3)
+    if is_spatial and x.dtype == FLOAT32 and is_static(x.shape[1:]) and 0 not in x.shape and target().source != "onnx":
+        # ONNX Runtime keeps its blocked layout through this op.
+        pooled = emit("GlobalAveragePool", x, out=op.replace(keep_dims=True).infer(x))
+        return pooled if op.keep_dims else ops.squeeze(pooled, 2, 3)
     if target().source != "onnx":
         # The mean of nothing is NaN, where ONNX Runtime says 0.
         count = op.count(x, *axes)

@@ -1,0 +1,20 @@
+"""Upsampling by whole factors."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from graphport.ir import FLOAT32, Value
+from graphport.mappings import emit
+from graphport.mappings.onnx import writes
+from graphport.ops.repeat import Repeat
+
+
+@writes(Repeat, "Resize")
+def write_repeat(op: Repeat, x: Value) -> Value | None:
+    if x.dtype != FLOAT32:
+        return None
+    scales = np.array(op.counts, FLOAT32)
+    return emit(
+        "Resize", x, None, scales, mode="nearest", coordinate_transformation_mode="asymmetric", nearest_mode="floor"
+    )
