@@ -7,12 +7,13 @@ from graphport.errors import GraphportError, UnsupportedError
 
 if TYPE_CHECKING:
     from graphport.model import Model, convert, load
+    from graphport.verification import Report, verify
 
-__all__ = ["GraphportError", "Model", "UnsupportedError", "convert", "load"]
+__all__ = ["GraphportError", "Model", "Report", "UnsupportedError", "convert", "load", "verify"]
 __version__ = "0.1.0"
 
 # Loaded on first use, so that `graphport --help` does not wait for NumPy.
-_HOMES = {"Model": "model", "convert": "model", "load": "model"}
+_HOMES = {"Model": "model", "convert": "model", "load": "model", "Report": "verification", "verify": "verification"}
 
 
 def __getattr__(name: str) -> Any:

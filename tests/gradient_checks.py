@@ -95,7 +95,7 @@ def check(sample, models, expected, folder):
         if reference is None and sample.kinks:
             reference = _in_tensorflow(sample, weights, wrt)
         elif reference is None:
-            wide = feeds | {name: array.astype(FLOAT64) for name, array in _real_floats(feeds).items()}
+            wide = {name: a.astype(FLOAT64) if a.dtype == FLOAT32 else a for name, a in feeds.items()}
             _against_differences(model, weights, wide, wrt, sample.gradient)
             reference = found
         judges.assert_close(found, reference, sample.tolerance or 1e-3)

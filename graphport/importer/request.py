@@ -18,6 +18,7 @@ class Request(NamedTuple):
     freeze: Mapping[str, Any] = {}  # input -> the value that it always has
     signature: str | None = None
     tags: Sequence[str] | None = None
+    explicit_state: bool = False
 
 
 def with_sizes(type: TensorType, sizes: Sizes) -> TensorType:

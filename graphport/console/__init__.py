@@ -1,0 +1,1 @@
+"""What the commands are made of: option syntax, array files, and text for the terminal."""

@@ -1,0 +1,89 @@
+"""Comparing inner tensors by name, to find the first one that differs."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+
+from graphport import ops
+from graphport.ir import DType, Graph, Value
+from graphport.passes.layout import TRANSPOSED_MARK
+from graphport.verification.compare import errors, tolerance_for
+from graphport.verification.report import Divergence, Layer
+from graphport.verification.sides import Side
+
+_TRANSPOSED = re.compile(rf"(.+){re.escape(TRANSPOSED_MARK)}(\d+)(?::0)?")
+_CALL_SCOPES = re.compile(r"((Stateful)?PartitionedCall(_\d+)?/)*")
+_JUMP = 30  # an error this many times any earlier one is a fault, even while it is still below the tolerance
+
+
+def _key(name: str) -> str:
+    """TensorFlow allows fewer characters in a name than ONNX does, and puts a function's call in front."""
+    return (
+        re.sub(r"[^A-Za-z0-9]", "_", _CALL_SCOPES.sub("", name, count=1).removesuffix(":0"))
+        .removesuffix("_0")
+        .strip("_")
+    )
+
+
+def _twins(names: list[str]) -> dict[str, tuple[str, tuple[int, ...] | None]]:
+    """Source name or its key -> the target's name, and how its axes were permuted."""
+    found: dict[str, tuple[str, tuple[int, ...] | None]] = {}
+    for name in names:
+        match = _TRANSPOSED.fullmatch(name)
+        stem, perm = (match[1], tuple(map(int, match[2]))) if match else (name, None)
+        found[stem] = (name, perm)
+        found.setdefault(f" {_key(stem)}", (name, perm))
+    return found
+
+
+def compare_layers(
+    source: Side,
+    target: Side,
+    feeds: dict[str, Any],
+    target_feeds: dict[str, Any],
+    outputs: dict[str, str],
+    tolerance: float | None,
+    precision: DType,
+) -> list[Layer]:
+    """The error of each tensor that both models name, in the source's order."""
+    twins = _twins(target.inner_names()) | {name: (twin, None) for name, twin in outputs.items()}
+    pairs = {name: twin for name in source.inner_names() if (twin := twins.get(name) or twins.get(f" {_key(name)}"))}
+    wants = source.probe(feeds, list(pairs))
+    gots = target.probe(target_feeds, list({twin: None for twin, _ in pairs.values()}))
+    layers = []
+    for name, (twin, perm) in pairs.items():
+        want, got = wants.get(name), gots.get(twin)
+        if not (isinstance(want, np.ndarray) and isinstance(got, np.ndarray)) or want.ndim != got.ndim:
+            continue
+        got = got.transpose(ops.inverse(perm)) if perm and len(perm) == got.ndim else got
+        if (want.dtype.kind == "O") == (got.dtype.kind == "O"):
+            error = errors(want, got)[0] if want.shape == got.shape else np.inf
+            layers.append(Layer(name, twin, error, tolerance_for(want.dtype, tolerance, precision)))
+    return layers
+
+
+def first_divergence(graph: Graph, layers: list[Layer]) -> Divergence | None:
+    worst_before = 0.0
+    for layer in layers:
+        is_jump = layer.error > layer.tolerance / 10 and layer.error > _JUMP * worst_before
+        if layer.error > layer.tolerance or is_jump:
+            return Divergence(layer.name, layer.target_name, layer.error, _merged_into(graph, layer.name, layers))
+        worst_before = max(worst_before, layer.error)
+    return None
+
+
+def _merged_into(graph: Graph, name: str, layers: list[Layer]) -> list[str]:
+    """The source's tensors between `name` and the compared ones before it: the target has fused them into it."""
+    compared = {layer.name for layer in layers}
+    values = [value for node in graph.nodes for value in node.outputs]
+    between: set[Value] = set()
+    pending = [value for value in values if value.name == name]
+    while pending:
+        node = pending.pop().node
+        fresh = [x for x in (node.inputs if node else ()) if x.node and x.name not in compared and x not in between]
+        between.update(fresh)
+        pending += fresh
+    return [value.name for value in values if value in between and value.name]
