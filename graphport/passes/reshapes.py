@@ -9,7 +9,7 @@ from graphport import ops
 from graphport.errors import UnsupportedError
 from graphport.ir import Node, Value, is_static, multiply_dims
 from graphport.ops.einsum import Einsum
-from graphport.ops.repeat import Repeat
+from graphport.ops.upsampling import Repeat
 from graphport.passes.rewrite import made_by, only_for
 from graphport.passes.simplify import RESHAPES, simplify
 

@@ -7,7 +7,7 @@ import numpy as np
 from graphport.ir import FLOAT32, Value
 from graphport.mappings import emit
 from graphport.mappings.onnx import writes
-from graphport.ops.repeat import Repeat
+from graphport.ops.upsampling import Repeat
 
 
 @writes(Repeat, "Resize")
