@@ -11,21 +11,16 @@ from graphport.errors import GraphportError
 from graphport.ir import FLOAT32, INT64, STRING, Array, DType, TensorType, Value, constant, is_float, is_integer
 from graphport.mappings import SourceNode, emit
 from graphport.mappings.onnx import reads, writes
+from graphport.ops.strings import strings
 from graphport.ops.tables import Find, Lookup
 
 # How LabelEncoder's attributes name each dtype, and what it gives for an unknown key unless told otherwise.
 _SUFFIXES = {INT64: "int64", STRING: "string", FLOAT32: "float"}
-_DEFAULTS = {INT64: -1, STRING: b"_Unused", FLOAT32: -0.0}
-
-
-def string_constant(texts: Any) -> Value:
-    """Of an attribute that is one text or a list of them."""
-    encode = np.frompyfunc(lambda text: text.encode(errors="surrogateescape") if isinstance(text, str) else text, 1, 1)
-    return constant(encode(np.array(texts, STRING)), STRING)
+_DEFAULTS = {INT64: -1, STRING: "_Unused", FLOAT32: -0.0}
 
 
 def _as_constant(data: Any, dtype: DType) -> Value:
-    return string_constant(data) if dtype == STRING else constant(data, dtype)
+    return strings(data) if dtype == STRING else constant(data, dtype)
 
 
 def _column(node: SourceNode, role: str) -> Value:
@@ -47,7 +42,7 @@ def _default(node: SourceNode, dtype: DType) -> Value:
 @reads("ai.onnx.ml.LabelEncoder", op=Lookup)
 def read_label_encoder(node: SourceNode, x: Value) -> Value:
     if (classes := node.get("classes_strings")) is not None:  # the first version maps to and from positions
-        columns = [string_constant(classes), ops.arange(len(classes))]
+        columns = [strings(classes), ops.arange(len(classes))]
         keys, values = columns if x.dtype == STRING else columns[::-1]
     else:
         keys, values = _column(node, "keys"), _column(node, "values")
@@ -59,7 +54,7 @@ def read_label_encoder(node: SourceNode, x: Value) -> Value:
 
 @reads("ai.onnx.ml.CategoryMapper", op=Lookup)
 def read_category_mapper(node: SourceNode, x: Value) -> Value:
-    columns = [string_constant(node["cats_strings"]), constant(node["cats_int64s"], INT64)]
+    columns = [strings(node["cats_strings"]), constant(node["cats_int64s"], INT64)]
     keys, values = columns if x.dtype == STRING else columns[::-1]
     return Lookup()(x, keys, values, _default(node, values.dtype))
 
