@@ -6,7 +6,7 @@ import mmap
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import BinaryIO
 
 from graphport.errors import GraphportError
@@ -20,6 +20,24 @@ def map_file(path: Path) -> memoryview:
             return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     except OSError as error:
         raise GraphportError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def file_beside(model_path: Path | None, location: str, what: str) -> Path:
+    """A file that a model names. It must lie in the model's folder; `what` starts a message, as in "An asset"."""
+    if model_path is None:
+        raise GraphportError(f"The model needs the file {location!r}; load the model by its path.")
+    # The Windows reading is the stricter one: it knows both separators, and drives.
+    is_plain = isinstance(location, str) and "\0" not in location and not PureWindowsPath(location).anchor
+    if not is_plain or PureWindowsPath(os.path.normpath(location)).parts[:1] in ((), ("..",)):
+        raise GraphportError(f"{what} must lie in the model's folder, and {location!r} does not.")
+    folder = model_path.parent
+    real = Path(os.path.realpath(folder / location))
+    # In a cache of downloads, the model and its data are both links into one store.
+    if not any(real.is_relative_to(home) for home in (folder.resolve(), model_path.resolve().parent)):
+        raise GraphportError(f"{what} must lie in the model's folder, and the link {location!r} leaves it.")
+    if not os.path.isfile(real):
+        raise GraphportError(f"{what} is missing. Put the file {location!r} in {folder}, by the model.")
+    return real
 
 
 @contextmanager

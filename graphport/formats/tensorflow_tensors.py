@@ -14,6 +14,7 @@ from graphport.formats.wire import Payloads, read_varint
 from graphport.ir import STRING, Array, DType
 
 RESOURCE, VARIANT = 20, 21
+FIRST_PRODUCER_WITH_SCALAR_SHAPES = 22  # before it, an empty shape on a placeholder or variable is an open rank
 _REFERENCE = 100  # added to a dtype's number on the edges of TensorFlow 1's variables
 _NAMES = {
     1: "float32", 2: "float64", 3: "int32", 4: "uint8", 5: "int16", 6: "int8", 7: "object", 8: "complex64",

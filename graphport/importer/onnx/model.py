@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterable, Sequence
 from math import inf
 from typing import Any
 
-import numpy as np
 import onnx
 
 from graphport.errors import GraphportError, Refusal, UnsupportedError, suggest
@@ -17,8 +16,8 @@ from graphport.formats.onnx_source import OnnxSource
 from graphport.formats.onnx_tensors import decode_tensor, decode_type
 from graphport.importer.onnx.body import Body, count_ops, domain_of, node_name, with_nested
 from graphport.importer.onnx.translator import NO_MAPPING, Scope, Translator, lookup
-from graphport.importer.request import IncompleteImport, Request, with_sizes
-from graphport.ir import STRING, Graph, Provenance, Symbol, TensorType, Type, Value, constant
+from graphport.importer.request import IncompleteImport, Request, frozen_value, with_sizes
+from graphport.ir import Graph, Provenance, Symbol, TensorType, Type, constant
 from graphport.mappings.onnx import table
 from graphport.ops.opaque import UNTYPED, is_untyped
 
@@ -55,7 +54,7 @@ def import_model(model: Any, storage: Storage, request: Request) -> Graph:
             scope.values[name] = graph.add_input(type, name)
             if name in body.inputs and isinstance(body.weights.get(name), onnx.TensorProto):
                 graph.defaults[name] = constant(decode_tensor(body.weights[name], storage), name=name)
-        scope.values.update({name: _frozen(name, data, types[name]) for name, data in request.freeze.items()})
+        scope.values.update({name: frozen_value(name, data, types[name]) for name, data in request.freeze.items()})
         if refusals := translator.translate(body, indices, scope, list(scope.values)):
             error = IncompleteImport.listing("Cannot import", _with_unmapped(refusals, translator, body, indices))
             error.graph = graph
@@ -102,20 +101,6 @@ def _types(translator: Translator, body: Body, names: list[str]) -> dict[str, Ty
                 raise UnsupportedError(f"The dtype of {name!r} is not known; cut the graph at another tensor.")
             types[name] = type._replace(content=None) if isinstance(type, TensorType) else type
     return types
-
-
-def _frozen(name: str, data: Any, type: Type) -> Value:
-    try:
-        if not isinstance(type, TensorType):
-            raise TypeError("only a tensor can be frozen")
-        array = np.array(np.char.encode(np.array(data, str)) if type.dtype == STRING else data, type.dtype)
-        if type.shape is not None:
-            given = (1,) * (len(type.shape) - array.ndim) + array.shape
-            sizes = [size if isinstance(size, int) else own for size, own in zip(type.shape, given)]
-            array = np.broadcast_to(array, sizes)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise GraphportError(f"Cannot freeze {name!r}, which is {type}: {error}") from error
-    return constant(array, name=name)
 
 
 def _with_unmapped(

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
+from functools import cache
 from typing import Any
 
 from graphport.errors import GraphportError, suggest
 from graphport.formats.tensorflow_schema import op_defs
 
 Port = tuple[str, int]  # a node's name and the flat index of one of its outputs
+_FIELDS = {"string": "s", "int": "i", "float": "f", "bool": "b"}  # of an AttrValue, where the type's name differs
+_MOST_OUTPUTS = 1 << 16
 
 
 def port_name(port: Port) -> str:
@@ -18,6 +21,19 @@ def port_name(port: Port) -> str:
 def parse_port(name: str) -> Port:
     node, colon, index = name.rpartition(":")
     return (node, int(index)) if colon and index.isdecimal() else (name, 0)
+
+
+@cache
+def _declared(kind: str) -> dict[str, Any]:
+    return {attribute.name: attribute for attribute in op_defs()[kind].attr} if kind in op_defs() else {}
+
+
+def _has_type(attribute: Any, type: str) -> bool:
+    field = attribute.WhichOneof("value")
+    if not type.startswith("list("):
+        return bool(field == _FIELDS.get(type, type))
+    item = _FIELDS.get(type[5:-1], type[5:-1])
+    return field in ("list", None) and all(items.name == item for items, _ in attribute.list.ListFields())
 
 
 class BodyNode:
@@ -32,9 +48,13 @@ class BodyNode:
 
     def attribute(self, key: str, definition: Any) -> Any:
         """The AttrValue, its default, or None. `definition` is the node's OpDef."""
-        if key in self.attributes:
-            return self.attributes[key]
-        return next((a.default_value for a in definition.attr if a.name == key and a.HasField("default_value")), None)
+        declared = _declared(self.kind).get(key) or next((a for a in definition.attr if a.name == key), None)
+        if key not in self.attributes:
+            return declared.default_value if declared and declared.HasField("default_value") else None
+        found = self.attributes[key]
+        if declared and not _has_type(found, declared.type):
+            raise GraphportError(f"the attribute {key!r} of {self.name!r} is not of type {declared.type}")
+        return found
 
     def output_dtypes(self, definition: Any) -> dict[str, list[int]]:
         """For each output argument, the dtype number of each of its tensors."""
@@ -50,7 +70,10 @@ class BodyNode:
                 dtypes[argument.name] = list(setting(argument.type_list_attr).list.type)
             else:
                 dtype = setting(argument.type_attr).type if argument.type_attr else argument.type
-                dtypes[argument.name] = [dtype] * (setting(argument.number_attr).i if argument.number_attr else 1)
+                count = setting(argument.number_attr).i if argument.number_attr else 1
+                if count > _MOST_OUTPUTS:
+                    raise GraphportError(f"Node {self.name!r} claims {count} outputs; the graph is damaged.")
+                dtypes[argument.name] = [dtype] * count
         return dtypes
 
 

@@ -1,90 +1,152 @@
-"""A GraphDef, cut where the user asks, as a graph."""
+"""A TensorFlow graph, cut where the user asks, as a graph."""
 
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any
+from collections.abc import Sequence
 
 from graphport.errors import GraphportError, Refusal, UnsupportedError, suggest
-from graphport.formats.tensorflow_tensors import decode_dtype, decode_shape
-from graphport.formats.wire import Payloads
-from graphport.importer.request import IncompleteImport, Request, with_sizes
-from graphport.importer.tensorflow.body import BodyNode, Port, parse_port, port_name
-from graphport.importer.tensorflow.interface import PLACEHOLDERS, find_outputs
+from graphport.importer.request import IncompleteImport, Request, frozen_value, with_sizes
+from graphport.importer.tensorflow.body import Port, parse_port, port_name
+from graphport.importer.tensorflow.cuts import Cuts
+from graphport.importer.tensorflow.initializing import asset_names, initialize
+from graphport.importer.tensorflow.inputs import type_of
+from graphport.importer.tensorflow.source import Source
 from graphport.importer.tensorflow.translator import Translator, lookup, no_mapping
-from graphport.ir import Graph, Provenance, TensorType, Value
+from graphport.ir import Graph, Provenance, TensorType, Value, current_graph
+from graphport.mappings.tensorflow.resources import Cell
 
-_FIRST_PRODUCER_WITH_SCALAR_PLACEHOLDERS = 22
+STATE_INPUT, STATE_OUTPUT = "state/", "new_state/"
 
 
-def import_graphdef(graph_def: Any, payloads: Payloads, request: Request) -> Graph:
-    if not graph_def.node:
-        raise GraphportError("The file holds no graph: it is empty, or it is not a model.")
-    translator = Translator(graph_def, payloads)
-    body = translator.top
-    cuts = [body.find(name) for name in request.inputs or ()]
-    outputs = [body.find(name) for name in request.outputs or ()] or find_outputs(body, set(cuts))
-    if not outputs:
-        raise GraphportError("Cannot tell which tensors are the graph's outputs. Name them with --outputs.")
-    nodes = body.needed([port[0] for port in outputs if port not in cuts], set(cuts))
-    reached = {node.name for node in nodes if node.kind in PLACEHOLDERS}
-    inputs = [*cuts, *[(name, 0) for name in body.nodes if name in reached]]
-    nodes = [node for node in nodes if node.kind not in PLACEHOLDERS]
+def import_source(source: Source, request: Request) -> Graph:
+    cuts = Cuts(source, request)
+    state: list[Cell] = []
+    while True:  # state that is no longer constant can open a branch that changes more
+        attempt = _Import(source, request, cuts, state)
+        graph = attempt.build()
+        found = [cell for cell in attempt.translator.resources.state if cell not in state]
+        if not found:
+            return graph
+        if not request.explicit_state:
+            reason = "the model changes it between calls; --explicit-state makes it an input and an output"
+            raise attempt.incomplete([Refusal("Variable", cell.name, reason) for cell in found])
+        state = state + found
 
-    with Graph() as graph:
-        graph.provenance = Provenance("tensorflow")
-        graph.output_names = [port_name(port) for port in outputs]
-        types = _input_types(translator, inputs, request)
-        values = {port: graph.add_input(type, port_name(port)) for port, type in types.items()}
-        refusals = translator.translate(body, nodes, values, "")
-        everything = list(translator.with_callees(nodes))
-        graph.provenance.op_counts = Counter(node.kind for node in everything)
-        if refusals:
-            unmapped = [
-                Refusal(n.kind, n.name, no_mapping(n.kind)) for n in everything if not translator.can_read(n.kind)
+
+class _Import:
+    def __init__(self, source: Source, request: Request, cuts: Cuts, state: Sequence[Cell]) -> None:
+        self._source, self._request, self._cuts, self._state = source, request, cuts, state
+        self._shapes = {cuts.input_port(name): sizes for name, sizes in request.input_shapes.items()}
+        named = [*cuts.inputs, *cuts.frozen, *[port for _, port in cuts.outputs]]
+        self._inner: dict[Port, dict[str, Value]] = {port: {} for port in named if not cuts.is_at_top(port)}
+        self._seen: list[str] = []
+        self._inputs: dict[Port, Value] = {}
+        self._graph = Graph()
+        self.translator = Translator(source, self._graph, self._tap if self._inner else None)
+
+    def build(self) -> Graph:
+        graph, cuts, resources = self._graph, self._cuts, self.translator.resources
+        if unknown := [cuts.name(port) for port in self._shapes if port not in (*cuts.inputs, *cuts.frozen)]:
+            raise GraphportError(f"{unknown[0]!r} is not an input.{suggest(unknown[0], map(cuts.name, cuts.inputs))}")
+        with graph:
+            graph.provenance = Provenance("tensorflow")
+            graph.provenance.notes += cuts.notes
+            graph.output_names = [name for name, _ in cuts.outputs] + [STATE_OUTPUT + c.name for c in self._state]
+            values = asset_names(self._source)
+            for port in filter(cuts.is_at_top, [*cuts.inputs, *cuts.frozen]):
+                values[port] = self._feed(port, self._declared_type(port))
+            refusals = initialize(self.translator, self._source, cuts.nodes)
+            stored = {cell: resources.start_with(cell, self._state_input(cell)) for cell in self._state}
+            refusals += self.translator.run(cuts.nodes, values)
+            graph.provenance.op_counts = Counter(node.kind for node in self._source.library.with_callees(cuts.nodes))
+            values |= self._inner_values(is_complete=not refusals)
+            # A call makes all its results, and the user may have asked only for those that can be imported.
+            is_enough = self._request.outputs and all(port in values for _, port in cuts.outputs)
+            if refusals and (not is_enough or self.translator.may_write or not self._are_in_calls(refusals)):
+                raise self.incomplete(refusals)
+            graph.outputs = [self._output(name, lookup(values, port)) for name, port in cuts.outputs] + [
+                resources.read(cell) for cell in self._state
             ]
-            refusals = unmapped + [refusal for refusal in refusals if translator.can_read(refusal.op)]
-            error = IncompleteImport.listing("Cannot import", refusals)
-            error.graph = graph
-            raise error
-        graph.outputs = [lookup(values, port) for port in outputs]
-    graph.prune()
-    return graph
+            for cell, value in stored.items():
+                self._default_state(cell, value)
+        graph.prune()
+        self._settle_inputs()
+        return graph
 
+    def incomplete(self, refusals: list[Refusal]) -> IncompleteImport:
+        """Ops without a mapping are all listed, also those behind a refused node."""
+        can_read = self.translator.can_read
+        nodes = self._source.library.with_callees(self._cuts.nodes)
+        unmapped = [Refusal(node.kind, node.name, no_mapping(node.kind)) for node in nodes if not can_read(node.kind)]
+        listed = {refusal.op for refusal in unmapped}
+        error = IncompleteImport.listing("Cannot import", unmapped + [r for r in refusals if r.op not in listed])
+        error.graph = self._graph
+        return error
 
-def _input_types(translator: Translator, inputs: list[Port], request: Request) -> dict[Port, TensorType]:
-    shapes = {parse_port(name): sizes for name, sizes in request.input_shapes.items()}
-    if unknown := [port_name(port) for port in shapes if port not in inputs]:
-        raise GraphportError(f"{unknown[0]!r} is not an input.{suggest(unknown[0], map(port_name, inputs))}")
-    types = {port: _type_of(translator, port) for port in inputs}
-    return {port: with_sizes(type, shapes[port]) if port in shapes else type for port, type in types.items()}
+    def _are_in_calls(self, refusals: list[Refusal]) -> bool:
+        return not any(refusal.node in self._source.top.nodes for refusal in refusals)
 
+    def _declared_type(self, port: Port) -> TensorType:
+        type, signature = type_of(self._source, port), self._source.signature
+        return type._replace(shape=signature.shapes.get(port)) if signature and type.shape is None else type
 
-def _type_of(translator: Translator, port: Port) -> TensorType:
-    """What a tensor is in the whole graph, for use as an input."""
-    body = translator.top
-    node = body.nodes[port[0]]
-    if node.kind in PLACEHOLDERS:
-        return _placeholder_type(node, translator.producer)
-    with Graph() as scratch:
-        nodes = body.needed([node.name], ())
-        placeholders = [n for n in nodes if n.kind in PLACEHOLDERS]
-        values: dict[Port, Value] = {
-            (n.name, 0): scratch.add_input(_type_of(translator, (n.name, 0))) for n in placeholders
+    def _feed(self, port: Port, type: TensorType) -> Value:
+        name = self._cuts.name(port)
+        type = with_sizes(type, self._shapes[port]) if port in self._shapes else type
+        if port in self._cuts.frozen:
+            return frozen_value(name, self._cuts.frozen[port], type)
+        if port in self._cuts.defaults:
+            self._graph.defaults[name] = self._cuts.defaults[port]
+        self._inputs[port] = self._graph.add_input(type, name)
+        return self._inputs[port]
+
+    def _state_input(self, cell: Cell) -> Value:
+        return self._graph.add_input(cell.type, STATE_INPUT + cell.name)
+
+    def _default_state(self, cell: Cell, initialized: Value | None) -> None:
+        try:
+            value = self.translator.resources.loaders[cell]() if initialized is None else initialized
+        except UnsupportedError:
+            return  # the model holds no value, so the user must give one
+        if value.is_constant:
+            self._graph.defaults[STATE_INPUT + cell.name] = value
+
+    def _output(self, name: str, value: Value) -> Value:
+        value = self.translator.resources.dereference(value)
+        if self.translator.resources.find(value):
+            raise GraphportError(f"{name!r} is the handle of a variable or table. Name a node that reads it.")
+        return value
+
+    def _tap(self, name: str, value: Value) -> Value:
+        if current_graph() is not self._graph:
+            return value
+        self._seen.append(name)
+        for port, matches in self._inner.items():
+            if f"/{name}".endswith(f"/{port_name(port)}"):
+                if port in self._cuts.inputs or port in self._cuts.frozen:
+                    value = self._feed(port, value.tensor_type._replace(content=None))
+                matches[name] = value
+        return value
+
+    def _inner_values(self, is_complete: bool) -> dict[Port, Value]:
+        for port, matches in self._inner.items():
+            if len(matches) > 1:
+                raise GraphportError(f"{port[0]!r} is the end of several names: {', '.join(list(matches)[:5])}.")
+            if not matches and is_complete:
+                names = [parse_port(name)[0].rpartition("PartitionedCall/")[2] for name in self._seen]
+                raise self._cuts.unknown(port[0], names)
+        return {port: value for port, matches in self._inner.items() for value in matches.values()}
+
+    def _settle_inputs(self) -> None:
+        """Put the inputs in order, without those that only a dead branch or a part that is cut off reads."""
+        graph, cuts = self._graph, self._cuts
+        may_drop = bool(cuts.frozen or self._inner or self._request.outputs and self._source.signature)
+        ports = [port for port in cuts.inputs if port in self._inputs]
+        kept = [
+            self._inputs[port] for port in ports if not may_drop or port in cuts.required or self._inputs[port].uses
+        ]
+        graph.inputs = kept + [value for value in graph.inputs if value not in self._inputs.values()]
+        graph.defaults = {
+            value.name: graph.defaults[value.name] for value in graph.inputs if value.name in graph.defaults
         }
-        refusals = translator.translate(body, [n for n in nodes if n.kind not in PLACEHOLDERS], values, "")
-    if not refusals or port in values:
-        return lookup(values, port).tensor_type._replace(content=None)
-    if (definition := body.definition(node.kind)) is not None:
-        return TensorType(decode_dtype(sum(node.output_dtypes(definition).values(), [])[port[1]]), None)
-    readers = [n for n in body.nodes.values() if port in n.inputs and "T" in n.attributes]
-    if not readers:
-        raise UnsupportedError(f"The dtype of {port_name(port)} is not known; cut the graph at a later tensor.")
-    return TensorType(decode_dtype(readers[0].attributes["T"].type), None)
-
-
-def _placeholder_type(node: BodyNode, producer: int) -> TensorType:
-    shape = decode_shape(node.attributes["shape"].shape) if "shape" in node.attributes else None
-    if shape == () and node.kind == "Placeholder" and producer < _FIRST_PRODUCER_WITH_SCALAR_PLACEHOLDERS:
-        shape = None
-    return TensorType(decode_dtype(node.attributes["dtype"].type), shape)

@@ -2,110 +2,67 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from graphport import ops
 from graphport.errors import GraphportError, Refusal, UnsupportedError
 from graphport.formats.tensorflow_schema import message, op_defs
-from graphport.formats.tensorflow_tensors import DTYPES, Function, decode_attribute, decode_tensor
-from graphport.formats.wire import Payloads
+from graphport.formats.tensorflow_tensors import DTYPES, Function, decode_tensor
 from graphport.importer.tensorflow.body import Body, BodyNode, Port
-from graphport.ir import TensorType, Value, as_list, constant, is_float, is_integer
+from graphport.importer.tensorflow.crossing import BRANCHES, LOOPS, read_with_resources
+from graphport.importer.tensorflow.node import Node
+from graphport.importer.tensorflow.source import Source
+from graphport.ir import Graph, TensorType, Value, as_list, constant, is_float, is_integer
 from graphport.mappings.tensorflow import table
-from graphport.mappings.tensorflow.control import CallingNode
+from graphport.mappings.tensorflow.lookup_tables import TABLE_WRITES
+from graphport.mappings.tensorflow.resources import Resources
+from graphport.mappings.tensorflow.variables import REFERENCE_UPDATES, REFERENCE_WRITES, VARIABLE_WRITES
 
-_MOST_NESTED_CALLS = 64
+WRITES = VARIABLE_WRITES | TABLE_WRITES
+OWN_OPS = ("Const",)  # read without a mapping
+_CALLS = ("PartitionedCall", "StatefulPartitionedCall")
+_MOST_REPEATS = 64  # a loop's body is read again until its types settle, and nested loops multiply that
+_PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
+_FILE_OPS = ("ReadFile", "WriteFile", "MatchingFiles", "Save", "Restore", "MergeV2Checkpoints", "Reader", "LoadAnd")
 
 
-@cache
-def _attributes_to_read(kind: str) -> dict[str, Any]:
-    """Name -> default. Dtypes and list lengths are left out: the inputs and the check of the outputs cover them."""
-    definition = op_defs()[kind]
-    lengths = {argument.number_attr for argument in (*definition.input_arg, *definition.output_arg)}
-    return {a.name: a.default_value for a in definition.attr if "type" not in a.type and a.name not in lengths}
-
-
-class _Node(CallingNode):
-    def __init__(self, translator: Translator, node: BodyNode, definition: Any, scope: str) -> None:
-        self.kind, self.name, self.version = node.kind, scope + node.name, translator.producer
-        self.dtypes = [dtype for dtypes in node.output_dtypes(definition).values() for dtype in dtypes]
-        self.output_count = len(self.dtypes)
-        self._translator, self._node, self._definition = translator, node, definition
-        self._read: set[str] = set()
-
-    def get(self, key: str, default: Any = None) -> Any:
-        self._read.add(key)
-        found = self._node.attribute(key, self._definition)
-        return default if found is None else decode_attribute(found, self._translator.payloads)
-
-    def __getitem__(self, key: str) -> Any:
-        if (found := self.get(key, self)) is self:
-            raise GraphportError(f"it lacks its attribute {key!r}")
-        return found
-
-    def call(self, function: Function, inputs: Sequence[Value]) -> list[Value]:
-        return self._translator.call(function.name, inputs, f"{self.name}/")
-
-    def check_attributes(self) -> None:
-        for key, default in _attributes_to_read(self.kind).items():
-            if key not in self._read and key in self._node.attributes and self._node.attributes[key] != default:
-                raise UnsupportedError(f"{key}={self.get(key)!r} is not supported")
+class _IncompleteCall(UnsupportedError):
+    results: dict[int, Value]  # those that do not depend on a refused node
 
 
 class Translator:
-    def __init__(self, graph_def: Any, payloads: Payloads) -> None:
-        self.payloads, self.producer = payloads, graph_def.versions.producer
-        self.functions = {function.signature.name: function for function in graph_def.library.function}
-        self.top = Body(graph_def.node, self.functions)
-        self._table = table.load()
-        self._bodies: dict[str, tuple[list[BodyNode], Body, list[Port]]] = {}
-        self._depth = 0
+    """Builds in `graph`. `tap` sees every tensor by its full name, and may give another in its place."""
 
-    def _function(self, name: str) -> tuple[list[BodyNode], Body, list[Port]]:
-        """The nodes that a call runs, their body, and the results."""
-        if name not in self._bodies:
-            if name not in self.functions:
-                raise GraphportError(f"the graph's library lacks the function {name!r}")
-            function = self.functions[name]
-            body = Body(function.node_def, self.functions, is_function=True)
-            arguments = {(argument.name, 0) for argument in function.signature.input_arg}
-            results = [body.port(function.ret[argument.name]) for argument in function.signature.output_arg]
-            roots = [port[0] for port in results if port not in arguments] + sorted(function.control_ret.values())
-            self._bodies[name] = body.needed(roots, arguments), body, results
-        return self._bodies[name]
-
-    def with_callees(self, nodes: Iterable[BodyNode]) -> Iterator[BodyNode]:
-        """The nodes, and once each, those of every function that they can reach."""
-        pending, seen = list(nodes), set()
-        for node in pending:
-            yield node
-            if self.functions:
-                named = [f.name for a in node.attributes.values() for f in (a.func, *a.list.func)]
-                for name in (node.kind, *named):
-                    if name in self.functions and name not in seen:
-                        seen.add(name)
-                        pending += self._function(name)[0]
+    def __init__(self, source: Source, graph: Graph, tap: Callable[[str, Value], Value] | None = None) -> None:
+        self.payloads, self.producer, self.library = source.payloads, source.producer, source.library
+        self.top, self.functions = source.top, source.library.functions
+        self.resources = Resources(graph, source.saved, source.path)
+        self.may_write = False
+        self._table, self._tap = table.load(), tap
+        self._budget = 0
 
     def can_read(self, kind: str) -> bool:
-        return kind == "Const" or kind in self.functions or self._table.reader(kind, self.producer) is not None
+        return kind in OWN_OPS or kind in self.functions or self._table.reader(kind, self.producer) is not None
 
-    def call(self, name: str, inputs: Sequence[Value], scope: str) -> list[Value]:
-        nodes, body, results = self._function(name)
-        arguments = self.functions[name].signature.input_arg
+    def run(self, nodes: Sequence[BodyNode], values: dict[Port, Value]) -> list[Refusal]:
+        """Translate nodes at the top of the graph."""
+        self._budget = _MOST_REPEATS * self.library.expanded_size(nodes) + 10_000
+        self.may_write = any(node.kind in WRITES for node in self.library.with_callees(nodes))
+        self.resources.has_references = any(node.kind in REFERENCE_WRITES for node in nodes)
+        return self.translate(self.top, nodes, values, "")
+
+    def call(self, function: Function, inputs: Sequence[Value], scope: str) -> list[Value]:
+        body, nodes, arguments, results = self.library.callee(*function)
         if len(arguments) != len(inputs):
-            raise GraphportError(f"the function {name!r} takes {len(arguments)} inputs, not {len(inputs)}")
-        if self._depth >= _MOST_NESTED_CALLS:
-            raise GraphportError(f"functions call each other more than {_MOST_NESTED_CALLS} deep, or recursively")
-        values = {(argument.name, 0): value for argument, value in zip(arguments, inputs)}
-        self._depth += 1
-        try:
-            refusals = self.translate(body, nodes, values, scope)
-        finally:
-            self._depth -= 1
-        if refusals:
-            raise UnsupportedError("it calls a function that cannot be imported", refusals)
+            raise GraphportError(f"the function {function.name!r} takes {len(arguments)} inputs, not {len(inputs)}")
+        self._budget -= len(nodes)
+        if self._budget < 0:
+            raise GraphportError("loops are nested too deeply for their types to be worked out")
+        values = dict(zip(arguments, inputs))
+        if refusals := self.translate(body, nodes, values, scope):
+            error = _IncompleteCall("it calls a function that cannot be imported", refusals)
+            error.results = {index: values[port] for index, port in enumerate(results) if port in values}
+            raise error
         return [lookup(values, port) for port in results]
 
     def translate(self, body: Body, nodes: Sequence[BodyNode], values: dict[Port, Value], scope: str) -> list[Refusal]:
@@ -118,36 +75,71 @@ class Translator:
                 continue
             try:
                 inputs = [lookup(values, port) for port in node.inputs]
-                outputs = self._read(body, node, inputs, scope)
+                outputs = dict(enumerate(self._read(body, node, inputs, scope)))
             except UnsupportedError as error:
                 refusals += error.refusals or [Refusal(node.kind, scope + node.name, str(error))]
                 skipped.add(node.name)
-                continue
+                is_call = node.kind in _CALLS or node.kind in self.functions
+                outputs = error.results if is_call and isinstance(error, _IncompleteCall) else {}
             except GraphportError as error:
+                if str(error).startswith("Node ") and (node.kind in _CALLS or node.kind in self.functions):
+                    raise
                 raise GraphportError(f"Node {scope + node.name!r} ({node.kind}): {error}") from error
-            for index, value in enumerate(outputs):
-                values.setdefault((node.name, index), _named(value, f"{scope}{node.name}:{index}"))
+            for index, value in outputs.items():
+                name = f"{scope}{node.name}:{index}"
+                value = value if value.name == name else _named(value, name)
+                values.setdefault((node.name, index), self._tap(name, value) if self._tap else value)
         return refusals
 
     def _read(self, body: Body, node: BodyNode, inputs: list[Value], scope: str) -> list[Value]:
         if node.kind == "Const":
             return [constant(decode_tensor(node.attributes["value"].tensor, self.payloads))]
+        if self.resources.has_references and node.kind != "Assign":
+            return self._read_on_references(body, node, inputs, scope)
+        return self._apply(body, node, inputs, scope)
+
+    def _read_on_references(self, body: Body, node: BodyNode, inputs: list[Value], scope: str) -> list[Value]:
+        """TensorFlow 1's variables are read by whatever op they reach, at the time that it runs."""
+        if node.kind == "RefIdentity" or node.kind == "Identity" and node.name.endswith("/read"):
+            return inputs  # shares the variable's memory
+        outputs = self._apply(body, node, [self.resources.dereference(value) for value in inputs], scope)
+        if node.kind in REFERENCE_UPDATES and self.resources.find(inputs[0]):
+            self.resources.write(self.resources.cells(inputs[0], 1)[0], outputs[0])
+            return inputs[:1]
+        return outputs
+
+    def _apply(self, body: Body, node: BodyNode, inputs: list[Value], scope: str) -> list[Value]:
         if node.kind in self.functions:
-            return self.call(node.kind, inputs, f"{scope}{node.name}/")
+            return self.call(Function(node.kind, node.attributes), inputs, f"{scope}{node.name}/")
         reader = self._table.reader(node.kind, self.producer)
         if reader is None:
             raise UnsupportedError(no_mapping(node.kind))
         definition = body.definition(node.kind)
-        source = _Node(self, node, definition or message("OpDef")(), scope)
-        outputs = as_list(reader.read(source, *inputs))
+        source = Node(self, node, definition or message("OpDef")(), scope)
         if definition is None:
-            return outputs
+            return as_list(reader.read(source, *inputs))
+        source.check_input_count(len(inputs))
+        if node.kind in LOOPS + BRANCHES and (self.may_write or any(map(self.resources.find, inputs))):
+            outputs = read_with_resources(reader.read, source, inputs, self._writes(node))
+        else:
+            outputs = as_list(reader.read(source, *inputs))
         source.check_attributes()
         return [_with_dtype(value, number) for value, number in zip(outputs, source.dtypes)]
 
+    def _writes(self, node: BodyNode) -> bool:
+        return self.may_write and any(inner.kind in WRITES for inner in self.library.with_callees([node]))
+
 
 def no_mapping(kind: str) -> str:
-    return "graphport has no mapping for this op" if kind in op_defs() else "it is not one of TensorFlow's own ops"
+    if kind not in op_defs():
+        return "it is not one of TensorFlow's own ops"
+    if kind in _PYTHON_OPS:
+        return "it runs Python code, which a saved graph does not hold; cut the graph after it with --inputs"
+    if kind.startswith(_FILE_OPS) or kind.removesuffix("V2").endswith("Reader"):
+        return "it reads or writes files; cut the graph after it with --inputs"
+    if kind == "XlaCallModule":
+        return "it holds StableHLO, not TensorFlow ops; export the model with Keras on its TensorFlow backend"
+    return "graphport has no mapping for this op"
 
 
 def lookup(values: dict[Port, Value], port: Port) -> Value:

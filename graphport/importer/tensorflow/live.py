@@ -1,0 +1,80 @@
+"""Keras files, and models and functions in memory. TensorFlow saves them, and the SavedModel is imported."""
+
+from __future__ import annotations
+
+import inspect
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from graphport.errors import GraphportError
+
+
+@contextmanager
+def as_saved_model(source: Any) -> Iterator[Path]:
+    """A temporary folder. `source` is a live object, or the path of a Keras file."""
+    try:
+        import tensorflow as tf
+    except ImportError as error:
+        raise GraphportError(
+            "Reading a Keras model needs TensorFlow: pip install 'graphport[tensorflow]'. "
+            "Or call model.export(folder) in Keras, and convert that folder."
+        ) from error
+    # The weights stay mapped after the folder is gone, where the system lets it go.
+    with TemporaryDirectory(prefix="graphport-", ignore_cleanup_errors=True) as scratch:
+        folder = Path(scratch, "saved_model")
+        try:
+            _save(tf, _load_keras(source, Path(scratch)) if isinstance(source, Path) else source, str(folder))
+        except GraphportError:
+            raise
+        except Exception as error:  # Keras and tracing run the model's own code, which may raise anything
+            cause = str(error).strip().partition("\n")[0][:400]
+            what = source if isinstance(source, Path) else "the model"
+            raise GraphportError(
+                f"TensorFlow cannot read {what}: {cause}\nIf it has custom layers or a Lambda, load it in Keras "
+                "yourself, call model.export(folder), and convert that folder."
+            ) from error
+        yield folder
+
+
+def _load_keras(path: Path, scratch: Path) -> Any:
+    import keras
+
+    with open(path, "rb") as file:
+        suffix = ".keras" if file.read(2) == b"PK" else ".h5"
+    if path.suffix != suffix:  # Keras goes by it
+        path = Path(shutil.copyfile(path, scratch / f"model{suffix}"))
+    return keras.saving.load_model(path, compile=False, safe_mode=True)
+
+
+def _save(tf: Any, source: Any, folder: str) -> None:
+    if isinstance(source, tf.types.experimental.PolymorphicFunction | tf.types.experimental.ConcreteFunction):
+        function = _concrete(tf, source)
+        root = tf.Module()
+        root.held = [*function.variables, *_trackables(tf, getattr(source, "python_function", None))]
+        tf.saved_model.save(root, folder, signatures=function)
+    elif hasattr(source, "export") and hasattr(source, "layers"):
+        source.export(folder, verbose=False)
+    else:
+        tf.saved_model.save(source, folder, signatures=getattr(source, "signatures", None))
+
+
+def _concrete(tf: Any, function: Any) -> Any:
+    if isinstance(function, tf.types.experimental.ConcreteFunction):
+        return function
+    if function.input_signature is None:
+        raise GraphportError(
+            "The tf.function has no input_signature. Give it one, or load function.get_concrete_function(...)."
+        )
+    return function.get_concrete_function()
+
+
+def _trackables(tf: Any, function: Any) -> list[Any]:
+    """The tables and modules that a Python function refers to: TensorFlow saves only what it can reach."""
+    owner = getattr(function, "__self__", None)
+    names = inspect.getclosurevars(function) if inspect.isfunction(function) or inspect.ismethod(function) else None
+    used = [owner, *names.nonlocals.values(), *names.globals.values()] if names else [owner]
+    return [item for item in used if isinstance(item, tf.__internal__.tracking.Trackable) and item is not function]
