@@ -43,6 +43,7 @@ class Op:
     is_foldable: ClassVar[bool] = True
     is_differentiable: ClassVar[bool] = True  # False declares that no gradient flows through it
     broadcasts: ClassVar[bool] = False  # its gradients are summed back to the inputs' shapes for it
+    widens_floats: ClassVar[bool] = True  # `compute` gets narrow floats as float32
     moved_inputs: ClassVar[int | None] = 0  # how many leading inputs are only copied around; None for all
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
@@ -236,7 +237,7 @@ def any_rank(infer: Infer) -> Infer:
 
 def evaluate(op: Op, arrays: Sequence[Any], types: Sequence[Type]) -> list[Any]:
     """Run `op.compute`, with narrow floats widened for arithmetic, and give the results their inferred dtypes."""
-    if op.moved_inputs == 0:
+    if op.moved_inputs == 0 and op.widens_floats:
         arrays = [a.astype(FLOAT32) if type(a) is np.ndarray and a.dtype in NARROW_FLOATS else a for a in arrays]
     try:
         results = op.compute(*arrays)
