@@ -11,6 +11,7 @@ from graphport.formats.onnx_tensors import decode_dtype, element_type
 from graphport.ir import FLOAT32, FLOAT64, INT64, Value, constant, is_float, is_integer
 from graphport.mappings import SourceNode, emit, target
 from graphport.mappings.onnx import reads, row, writes
+from graphport.mappings.onnx.integers import exact_power, needs_exact_form
 
 row("Abs", op=ops.Abs)
 row("Add", op=ops.Add)
@@ -36,7 +37,7 @@ row("Or", op=ops.Or)
 row("Reciprocal", op=ops.Reciprocal)
 row("Relu", op=ops.Relu)
 row("Round", op=ops.Round)
-row("Sigmoid", op=ops.Sigmoid)
+row("Sigmoid", op=ops.Sigmoid, export=False)
 row("Sign", op=ops.Sign)
 row("Sin", op=ops.Sin)
 row("Sqrt", op=ops.Sqrt)
@@ -103,7 +104,7 @@ def write_extremum(op: ops.Maximum | ops.Minimum, a: Value, b: Value) -> Value:
 
 @writes(ops.Pow, "Pow")
 def write_pow(op: ops.Pow, base: Value, exponent: Value) -> Value:
-    return emit("Pow", base, exponent)
+    return exact_power(base, exponent) if needs_exact_form(base) else emit("Pow", base, exponent)
 
 
 @writes(ops.IsInf, "IsInf")
@@ -135,3 +136,9 @@ def write_truncate_mod(op: ops.TruncateMod, a: Value, b: Value) -> Value | None:
 @writes(ops.Clip, "Clip")
 def write_clip(op: ops.Clip, x: Value, low: Value, high: Value) -> Value | None:
     return emit("Clip", x, low, high) if low.tensor_type.shape == high.tensor_type.shape == () else None
+
+
+@writes(ops.Sigmoid, "Sigmoid")
+def write_sigmoid(op: ops.Sigmoid, x: Value) -> Value | None:
+    """ONNX Runtime's kernel has no digits left far below zero, where users of float64 expect them."""
+    return None if x.dtype == FLOAT64 and target().source != "onnx" else emit("Sigmoid", x)

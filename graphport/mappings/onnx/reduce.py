@@ -6,8 +6,10 @@ from collections.abc import Callable
 
 from graphport import ops
 from graphport.ir import FLOAT32, FLOAT64, Value, is_float, is_static
-from graphport.mappings import Attr, Input, SourceNode, emit, target
+from graphport.mappings import Attr, Input, SourceNode, emit, result_types, target
 from graphport.mappings.onnx import reads, row, writes
+from graphport.mappings.onnx.integers import exact_product, exact_sum, needs_exact_form
+from graphport.ops.cumprod import CumProd
 
 _KINDS: dict[type[ops.Reduction], str] = {
     ops.Sum: "ReduceSum",
@@ -17,6 +19,7 @@ _KINDS: dict[type[ops.Reduction], str] = {
     ops.Mean: "ReduceMean",
 }
 
+row("CumProd", op=CumProd, since=26, axis=Input(1), exclusive=Attr("exclusive"), reverse=Attr("reverse"))
 row("CumSum", op=ops.CumSum, axis=Input(1), exclusive=Attr("exclusive"), reverse=Attr("reverse"))
 for _kind, _op in (("ArgMax", ops.ArgMax), ("ArgMin", ops.ArgMin)):
     row(_kind, op=_op, since=12, axis=Attr("axis"), keep_dims=Attr("keepdims"), last=Attr("select_last_index"))
@@ -83,23 +86,33 @@ def emit_reduction(kind: str, op: ops.Reduction, x: Value, axes: Value | None = 
     if op.axes == () or x.tensor_type.shape == ():
         return x
     takes_input = kind == "ReduceSum" or target().opset >= 18
+    out = result_types()[0]._replace(dtype=x.dtype, content=None)
     if axes is None and (op.axes is None or x.has_rank or min(op.axes) >= 0):
         static = op.axes and (op.resolved_axes(x.rank) if x.has_rank else op.axes)
         return (
-            emit(kind, x, static, keepdims=op.keep_dims)
+            emit(kind, x, static, out=out, keepdims=op.keep_dims)
             if takes_input
-            else emit(kind, x, axes=static, keepdims=op.keep_dims)
+            else emit(kind, x, axes=static, out=out, keepdims=op.keep_dims)
         )
     target().require_opset(0 if takes_input else 18)
     axes = ops.vector(op.axes or [axes])
     axes = ops.Where()(axes < 0, axes + ops.rank_of(x), axes)
-    return emit(kind, x, axes, keepdims=op.keep_dims, noop_with_empty_axes=1)
+    return emit(kind, x, axes, out=out, keepdims=op.keep_dims, noop_with_empty_axes=1)
 
 
 @writes(ops.Sum, "ReduceSum")
+def write_sum(op: ops.Sum, x: Value, axes: Value | None = None) -> Value:
+    def add_up(terms: Value) -> Value:
+        return emit_reduction("ReduceSum", op, terms, axes)
+
+    return exact_sum(x, add_up) if needs_exact_form(x) else add_up(x)
+
+
 @writes(ops.Prod, "ReduceProd")
-def write_reduction(op: ops.Reduction, x: Value, axes: Value | None = None) -> Value:
-    return emit_reduction(_KINDS[type(op)], op, x, axes)
+def write_prod(op: ops.Prod, x: Value, axes: Value | None = None) -> Value:
+    if not needs_exact_form(x) or x.tensor_type.shape == ():
+        return emit_reduction("ReduceProd", op, x, axes)
+    return ops.reshape_like(exact_product(op, x, axes), emit_reduction("ReduceSum", op, ops.cast(x, FLOAT32), axes))
 
 
 @writes(ops.Max, "ReduceMax")

@@ -5,20 +5,22 @@ from __future__ import annotations
 from graphport import ops
 from graphport.errors import UnsupportedError
 from graphport.formats.tensorflow_kernels import can_cast
-from graphport.ir import FLOAT32, INT32, Value, dtype_name, is_float, is_integer
+from graphport.ir import FLOAT32, INT32, Value, constant, dtype_name, is_complex, is_float, is_integer
 from graphport.ir.types import NARROW_FLOATS
 from graphport.mappings import SourceNode, emit
 from graphport.mappings.tensorflow import reads, row, writes
 from graphport.mappings.tensorflow.emitted import emitted_as
+from graphport.ops.bitwise import TruncatingCast
 
 _PRODUCTS = ("MatMul", "BatchMatMulV2", "Conv2D", "Conv3D", "DepthwiseConv2dNative", "Conv2DBackpropInput")
+# Between other floats, TensorFlow rounds even when it is asked to truncate.
+_TRUNCATED_CASTS = {("float64", "float32"), ("float64", "float16"), ("float32", "float16"), ("float32", "bfloat16")}
 
 row("Abs", op=ops.Abs)
 row("AddV2", "Add", op=ops.Add, export=False)
 row("Ceil", op=ops.Ceil)
 row("Cos", op=ops.Cos)
 row("Div", "RealDiv", op=ops.Div, export=False)
-row("Equal", op=ops.Equal)
 row("Erf", op=ops.Erf)
 row("Exp", op=ops.Exp)
 row("Floor", op=ops.Floor)
@@ -39,7 +41,6 @@ row("Maximum", op=ops.Maximum)
 row("Minimum", op=ops.Minimum)
 row("Mul", op=ops.Mul)
 row("Neg", op=ops.Neg)
-row("NotEqual", op=ops.NotEqual)
 row("Pow", op=ops.Pow)
 row("Reciprocal", "Inv", op=ops.Reciprocal)
 row("Relu", op=ops.Relu)
@@ -59,9 +60,28 @@ row("TruncateMod", "Mod", op=ops.TruncateMod)
 @reads("Cast", op=ops.Cast)
 def read_cast(node: SourceNode, x: Value) -> Value:
     dtype = node["DstT"]
-    if node["Truncate"] and is_float(x.dtype) and is_float(dtype) and dtype.itemsize < x.dtype.itemsize:
-        raise UnsupportedError("a cast between floats that cuts bits off instead of rounding is not supported")
+    if node["Truncate"] and all(is_float(d) or is_complex(d) for d in (x.dtype, dtype)):
+        if (x.dtype.name, dtype.name) in _TRUNCATED_CASTS:
+            return TruncatingCast(dtype=dtype)(x)
+        if dtype.itemsize == 1 or (x.dtype != dtype and "c" in (x.dtype.kind, dtype.kind)):
+            raise UnsupportedError(f"Truncate is not supported from {dtype_name(x.dtype)} to {dtype_name(dtype)}")
     return ops.cast(x, dtype)
+
+
+@reads("Equal", "NotEqual", op=(ops.Equal, ops.NotEqual))
+def read_equal(node: SourceNode, a: Value, b: Value) -> Value:
+    """On request, tensors whose shapes are known not to fit are simply unequal."""
+    if not node["incompatible_shape_error"] and a.has_rank and b.has_rank:
+        for sizes in zip(a.shape[::-1], b.shape[::-1]):
+            if len({size for size in sizes if isinstance(size, int)} - {1}) > 1:
+                return constant(node.kind == "NotEqual")
+    return ops.Equal()(a, b) if node.kind == "Equal" else ops.NotEqual()(a, b)
+
+
+@writes(ops.Equal, "Equal")
+@writes(ops.NotEqual, "NotEqual")
+def write_equal(op: ops.Equal | ops.NotEqual, a: Value, b: Value) -> Value:
+    return emit(type(op).__name__, a, b)
 
 
 @reads("TruncateDiv", op=ops.Div)

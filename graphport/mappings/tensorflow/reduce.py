@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from graphport import ops
-from graphport.ir import FLOAT32, Value, is_integer
+from graphport.ir import FLOAT32, Value, highest, is_float, is_integer, lowest
 from graphport.ir.types import NARROW_FLOATS
-from graphport.mappings import Attr, Input, emit
-from graphport.mappings.tensorflow import row, writes
+from graphport.mappings import Attr, Input, SourceNode, emit
+from graphport.mappings.tensorflow import reads, row, writes
 
 _MOST_SEARCHED_AXES = 7
 
@@ -17,9 +17,14 @@ row("Min", op=ops.Min, axes=Input(1), keep_dims=Attr("keep_dims"), export=False)
 row("Mean", op=ops.Mean, axes=Input(1), keep_dims=Attr("keep_dims"), export=False)
 row("All", op=ops.AllOf, axes=Input(1), keep_dims=Attr("keep_dims"), export=False)
 row("Any", op=ops.AnyOf, axes=Input(1), keep_dims=Attr("keep_dims"), export=False)
-row("ArgMax", op=ops.ArgMax, axis=Input(1), export=False)
-row("ArgMin", op=ops.ArgMin, axis=Input(1), export=False)
 row("Cumsum", op=ops.CumSum, axis=Input(1), exclusive=Attr("exclusive"), reverse=Attr("reverse"), export=False)
+
+
+@reads("ArgMax", "ArgMin", op=(ops.ArgMax, ops.ArgMin), axis=Input(1))
+def read_arg_extremum(node: SourceNode, x: Value, axis: Value) -> list[Value]:
+    """Here NaN never wins."""
+    op, worst = (ops.ArgMax(), lowest(x.dtype)) if node.kind == "ArgMax" else (ops.ArgMin(), highest(x.dtype))
+    return ops.apply_with(op, "axis", axis, ops.Where()(ops.IsNan()(x), worst, x) if is_float(x.dtype) else x)
 
 
 @writes(ops.Sum, "Sum")

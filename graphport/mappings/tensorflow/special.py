@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphport.mappings.tensorflow import row
-from graphport.ops import special, trigonometry
+from graphport.ops import gamma, special, trigonometry
 
 row("Acos", op=trigonometry.Acos)
 row("Acosh", op=trigonometry.Acosh)
@@ -19,3 +19,12 @@ row("Expm1", op=special.Expm1)
 row("Log1p", op=special.Log1p)
 row("Sinh", op=trigonometry.Sinh)
 row("Tan", op=trigonometry.Tan)
+
+row("Betainc", op=gamma.Betainc)
+row("Digamma", op=gamma.Digamma)
+row("Igamma", op=gamma.Igamma)
+row("IgammaGradA", op=gamma.IgammaSlope)
+row("Igammac", op=gamma.Igammac)
+row("Lgamma", op=gamma.Lgamma)
+row("Polygamma", op=gamma.Polygamma)
+row("Zeta", op=gamma.Zeta)
