@@ -7,7 +7,6 @@ from functools import reduce
 import ml_dtypes
 
 from graphport import ops
-from graphport.formats.onnx_tensors import decode_dtype, element_type
 from graphport.ir import FLOAT32, FLOAT64, INT64, Value, constant, is_float, is_integer
 from graphport.mappings import SourceNode, emit, target
 from graphport.mappings.onnx import reads, row, writes
@@ -110,16 +109,6 @@ def write_pow(op: ops.Pow, base: Value, exponent: Value) -> Value:
 @writes(ops.IsInf, "IsInf")
 def write_is_inf(op: ops.IsInf, x: Value) -> Value:
     return emit("IsInf", x)
-
-
-@reads("Cast", op=ops.Cast)
-def read_cast(node: SourceNode, x: Value) -> Value:
-    return ops.cast(x, decode_dtype(node["to"]))
-
-
-@writes(ops.Cast, "Cast")
-def write_cast(op: ops.Cast, x: Value) -> Value:
-    return emit("Cast", x, to=element_type(op.dtype))
 
 
 @writes(ops.FloorMod, "Mod")
