@@ -59,7 +59,8 @@ class Quantize(LinearQuantization):
 class Dequantize(LinearQuantization):
     def expand(self, x: Value, scale: Value, zero: Value | None = None) -> Value:
         steps = widened(x) if zero is None else widened(x) - self.spread(widened(zero), x)
-        return ops.cast(ops.cast(steps, FLOAT32) * self.spread(ops.cast(scale, FLOAT32), x), self.dtype)
+        wide = FLOAT64 if self.dtype == FLOAT64 else FLOAT32
+        return ops.cast(ops.cast(steps, wide) * self.spread(ops.cast(scale, wide), x), self.dtype)
 
 
 class FakeQuantize(Elementwise):

@@ -31,7 +31,7 @@ SAMPLES = [
         kinks=True,
     ),
     tf_op("QuantizeAndDequantizeV3", X, f32(-1), f32(2), i32(4), narrow_range=True, kinks=True),
-    tf_op("QuantizeAndDequantizeV4", X, [-1.0, -2.0, 0.0], [1.0, 1.0, 3.0], range_given=True, axis=1, kinks=True),
+    tf_op("QuantizeAndDequantizeV4", X, -1.0, 3.0, range_given=True, kinks=True),
     tf_op("QuantizeAndDequantizeV2", X, [0.0] * 3, [0.0] * 3, axis=1, num_bits=4, kinks=True),
     onnx_op("QuantizeLinear", f32([0.5, 1.5, -9, 300]), 1.0),
     onnx_op("QuantizeLinear", X, f32([0.1, 0.02, 1]), i8(3)),

@@ -24,7 +24,7 @@ Stream = tuple[Value, Value]  # key and counter
 
 @writes(Philox, "StatelessRandomUniformFullIntV2")
 def write_philox(op: Philox, key: Value, counter: Value, count: Value) -> Value:
-    return emit("StatelessRandomUniformFullIntV2", [count], key, counter, constant(_PHILOX, INT32))
+    return emit("StatelessRandomUniformFullIntV2", [count], key, counter, constant(_PHILOX, INT32), dtype=np.uint32)
 
 
 def _stream_of(seed: Value) -> Stream:
