@@ -125,6 +125,7 @@ BAD = {
     "'y' is given to 2 values": in_graph("y = Neg(x) y = Abs(x)"),
     "has 1 inputs, but takes at least 2": in_graph("y = Add(x)"),
     "has 2 outputs, but takes at most 1": in_graph("y, z = Neg(x)"),
+    "its type T cannot be float32": in_graph("y = Not(x)"),
     "lacks its input 'B'": in_graph('y = Gemm(x, "", x)'),
     "lacks its attribute 'axis'": in_graph("y = Concat(x, x)"),
     "'axis' must be of type INT": in_graph("y = Concat <axis = 0.5> (x, x)"),

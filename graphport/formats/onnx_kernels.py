@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 
 from graphport.formats.onnx_tensors import element_type
-from graphport.ir import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType, is_float, is_integer
+from graphport.ir import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType, dtype_name, is_float, is_integer
 
 NEWEST_RUNTIME_OPSET = 28
 _INTEGERS = [np.dtype(name) for name in ("uint8", "int8", "int32", "int64")]
@@ -107,6 +107,25 @@ def workable_dtypes(kind: str, opset: int, binding: Binding, needs_kernel: bool)
         choices.append([(name, c) for c in candidates if _type_string(c) in known.allowed[name]])
     options = map(dict, product(*choices))
     return next((option for option in options if not needs_kernel or _has_kernel(kind, opset, known, option)), None)
+
+
+@cache
+def misfit(kind: str, opset: int, dtypes: tuple[DType | None, ...]) -> str | None:
+    """Why the standard does not allow inputs of these dtypes, if it does not. None stands for any other input."""
+    known = signature(kind, opset)
+    bound: dict[str, DType] = {}
+    for name, dtype in zip(spread(known.inputs, len(dtypes)) if known else (), dtypes):
+        if known and name and dtype is not None:
+            if _type_string(dtype) not in known.allowed[name]:
+                return f"at opset {opset} its type {name} cannot be {dtype_name(dtype)}"
+            if bound.setdefault(name, dtype) != dtype:
+                return f"inputs must have one dtype, not {dtype_name(bound[name])} and {dtype_name(dtype)}"
+    return None
+
+
+def spread(names: tuple[str | None, ...], count: int) -> tuple[str | None, ...]:
+    """The type parameters of `count` inputs or outputs."""
+    return (names + names[-1:] * (count - len(names)))[:count]
 
 
 def _type_string(dtype: DType) -> str:

@@ -58,10 +58,14 @@ def decode_type(proto: Any) -> Any:
     if not tensor.elem_type:  # also a map, or a sparse or opaque type
         return UNTYPED
     sizes = [
-        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else Symbol(dim.dim_param or None)
+        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else Symbol(_label(dim))
         for dim in tensor.shape.dim
     ]
     return TensorType(decode_dtype(tensor.elem_type), tuple(sizes) if tensor.HasField("shape") else None)
+
+
+def _label(dim: Any) -> str | None:
+    return dim.dim_param if dim.dim_param and isinstance(dim.dim_param, str) else None
 
 
 def decode_tensor(proto: Any, find_bytes: Callable[[Any], bytes | memoryview]) -> Array:

@@ -9,7 +9,7 @@ import onnx
 
 from graphport import ops
 from graphport.errors import GraphportError, UnsupportedError
-from graphport.formats.onnx_kernels import NEWEST_RUNTIME_OPSET, Binding, signature, workable_dtypes
+from graphport.formats.onnx_kernels import NEWEST_RUNTIME_OPSET, Binding, signature, spread, workable_dtypes
 from graphport.ir import INT64, DType, Graph, TensorType, Type, Value, current_graph, dtype_name
 from graphport.mappings.lowering import NeedsOpset, Target
 from graphport.mappings.onnx import table
@@ -69,8 +69,8 @@ class OnnxTarget(Target):
             raise NeedsOpset(
                 next(v for v in range(self.opset, onnx.defs.onnx_opset_version() + 1) if signature(kind, v))
             )
-        outputs = [name for i, name in enumerate(_spread(known.outputs, len(types) + len(gaps))) if i not in gaps]
-        names = [*_spread(known.inputs, count), *outputs]
+        outputs = [name for i, name in enumerate(spread(known.outputs, len(types) + len(gaps))) if i not in gaps]
+        names = [*spread(known.inputs, count), *outputs]
         dtypes = [None if v is ABSENT else _dtype(v.type) for v in inputs[:count]] + [_dtype(type) for type in types]
         bound: dict[str, DType] = {}
         for name, dtype in zip(names, dtypes):
@@ -101,10 +101,6 @@ class OnnxTarget(Target):
                 return NeedsOpset(later)
         dtypes = " and ".join(sorted({dtype_name(dtype) for _, dtype in binding}))
         return UnsupportedError(f"ONNX Runtime has no {kind} for {dtypes}")
-
-
-def _spread(names: tuple[str | None, ...], count: int) -> tuple[str | None, ...]:
-    return (names + names[-1:] * (count - len(names)))[:count]
 
 
 def _dtype(type: Type) -> DType | None:

@@ -17,6 +17,7 @@ FunctionKey = tuple[str, str, str]
 
 
 def domain_of(message: Any) -> str:
+    _check_text([message.domain])
     return "" if message.domain == "ai.onnx" else message.domain
 
 
@@ -62,6 +63,7 @@ class Body:
         self.free = [name for name in self.read_counts if name not in self.names]  # of the enclosing graphs
 
     def _reads(self, index: int, node: Any) -> list[str]:
+        _check_text([node.op_type, *[attribute.name for attribute in node.attribute]])
         names = [name for name in node.input if name]
         for attribute in node.attribute:
             for graph in nested_graphs([attribute]):
@@ -97,10 +99,15 @@ class Body:
         return list(placed)
 
 
-def _check_names(names: list[str]) -> None:
-    for name, count in Counter(names).items():
+def _check_text(names: Iterable[str]) -> None:
+    for name in names:
         if not isinstance(name, str):  # protobuf gives bytes for text that is not UTF-8
             raise GraphportError(f"The name {name!r} is not text, so the file is damaged.")
+
+
+def _check_names(names: list[str]) -> None:
+    _check_text(names)
+    for name, count in Counter(names).items():
         if count > 1:
             raise GraphportError(f"The name {name!r} is given to {count} values, but may be given only once.")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from graphport import ops
 from graphport.errors import UnsupportedError
 from graphport.importer.onnx.node import Node, UnreadAttribute
 from graphport.ir import Graph, TensorType, Type, Value, current_graph, join_types
@@ -14,6 +15,8 @@ from graphport.ops.opaque import Opaque, Original, RandomOriginal, is_untyped
 
 # Runtimes look for these pairs, and the weights behind them are small on purpose.
 _ALWAYS_KEPT = ("QuantizeLinear", "DequantizeLinear")
+# The writers of these ops add nodes to match other frameworks in corners that an ONNX source does not ask for.
+_GROWN_BY_WRITERS = ("Mod", "ScatterND")
 _NEVER_KEPT = ("If", "Loop")  # they are ops of ours, into which passes can look
 _FREE_BYTES = 512  # that folding one node may add to the model
 
@@ -95,7 +98,8 @@ def _loses_nothing(
         return not inputs and node.kind == "Constant"
     if built:
         kinds = [kind for writer in table.writers.get(type(built[0].op), ()) for kind in writer.kinds]
-        if node.kind not in kinds and node.kind != "Identity":
+        has_late_axes = isinstance(built[0].op, ops.Reduction) and len(built[0].inputs) > 1
+        if node.kind not in (*kinds, "Identity") or node.kind in _GROWN_BY_WRITERS or has_late_axes:
             return False
     if not inputs:
         return True

@@ -10,16 +10,17 @@ from typing import Any, NamedTuple
 from graphport import ops
 from graphport.errors import GraphportError, Refusal, UnsupportedError, suggest
 from graphport.formats.onnx_external import Storage
+from graphport.formats.onnx_kernels import misfit
 from graphport.formats.onnx_tensors import decode_type
 from graphport.importer.onnx.body import MOST_DEPTH, Body, FunctionKey, callee_key, domain_of
 from graphport.importer.onnx.keeping import build_or_keep, keep_foreign
 from graphport.importer.onnx.node import Node, read_weight
 from graphport.ir import DType, TensorType, Type, Value, is_float
 from graphport.mappings.onnx import table
-from graphport.ops.opaque import UNTYPED
+from graphport.ops.opaque import UNTYPED, is_untyped
 
 NO_MAPPING = "graphport has no mapping for this op"
-_MOST_REPEATS = 64  # a loop's body is read again until its types settle, and nested loops multiply that
+_MOST_REPEATS = 100  # a loop's body is read again until its types settle, and nested loops multiply that
 
 
 class Scope(NamedTuple):
@@ -152,6 +153,8 @@ class Translator:
         node.check_form()
         if scope.is_standard:
             return node.build(inputs)
+        if not node.domain and (problem := misfit(node.kind, node.version, tuple(map(_dtype, spread)))):
+            raise GraphportError(problem)
         node.captured_names = [name for name in node.captured_names if lookup(scope, name) is not None]
         captured = [scope.values[name] for name in node.captured_names]
         private = [
@@ -160,6 +163,11 @@ class Translator:
         outputs = build_or_keep(node, [*inputs, *captured], private, declared)
         self.dtypes.update([(node.kind, v.type.dtype) for v in (*inputs, *outputs) if isinstance(v.type, TensorType)])
         return outputs
+
+
+def _dtype(value: Value | None) -> DType | None:
+    type = None if value is None else value.type
+    return type.dtype if isinstance(type, TensorType) and not is_untyped(type) else None
 
 
 def lookup(scope: Scope, name: str) -> Any:
