@@ -43,7 +43,7 @@ class Schema(NamedTuple):
 def find_schema(kind: str, opset: int, domain: str = "") -> Schema | None:
     if not (isinstance(kind, str) and 0 < opset < 2**31 and onnx.defs.has(kind, opset, domain)):
         return None
-    definition = onnx.defs.get_schema(kind, opset, domain)
+    definition: Any = onnx.defs.get_schema(kind, opset, domain)
     attributes, optional = definition.attributes, onnx.defs.OpSchema.FormalParameterOption.Optional
     return Schema(
         definition.since_version,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import reduce
+from typing import Any
 
 import ml_dtypes
 
@@ -85,7 +86,7 @@ def read_pow(node: SourceNode, base: Value, exponent: Value) -> Value:
 @reads("Clip", op=ops.Clip)
 def read_clip(node: SourceNode, x: Value, low: Value | None = None, high: Value | None = None) -> Value:
     """A bound that is left out is the last finite number, so it still limits an infinity."""
-    limits = ml_dtypes.finfo(x.dtype) if is_float(x.dtype) else ml_dtypes.iinfo(x.dtype)
+    limits: Any = ml_dtypes.finfo(x.dtype) if is_float(x.dtype) else ml_dtypes.iinfo(x.dtype)
 
     def bound(given: Value | None, key: str, limit: float) -> Value:
         if given is not None:

@@ -40,7 +40,7 @@ def write_original(op: Original, *inputs: Value) -> Results | None:
     if schema is None:
         return None
     operands, (attributes, captured) = node.spread(inputs), node.portable_attributes(inputs)
-    extras = {"gaps": node.gaps, "captures": len(captured)}
+    extras: dict[str, Any] = {"gaps": node.gaps, "captures": len(captured)}
     if schema.since != node.schema.since:
         if not _move_to(schema, node, operands, attributes):
             return None
@@ -49,7 +49,7 @@ def write_original(op: Original, *inputs: Value) -> Results | None:
                 return emit_all(node.op_type, *operands, *captured, **extras, **attributes)
             except UnsupportedError:
                 return None
-    settings = {"attributes": tuple(attributes.items()), "types": tuple(result_types())} | extras
+    settings: dict[str, Any] = {"attributes": tuple(attributes.items()), "types": tuple(result_types())} | extras
     return Opaque(kind=node.op_type, domain=node.domain, **settings).apply(*operands, *captured)
 
 

@@ -49,8 +49,9 @@ def _reads_reduction(kind: str, op: type[ops.Reduction]) -> None:
         return _reducer(node, x, axes)(op, x)
 
 
-for _reduction, _kind in (*_KINDS.items(), (ops.Asum, "ReduceL1")):
+for _reduction, _kind in _KINDS.items():
     _reads_reduction(_kind, _reduction)
+_reads_reduction("ReduceL1", ops.Asum)
 
 
 @reads("ReduceSumSquare", op=ops.Sum)
