@@ -70,7 +70,11 @@ def sweep(graph: Graph, rule: Rule, on_nested: Callable[[Graph], None] | None = 
                 keep_type(old, new)
                 graph.replace(old, new)
             _release(node)
-            pending += reversed(built)
+            for new in reversed(built):  # one that the rule built in vain would be offered, and built, for ever
+                if new.op.has_effect or new.op.graphs or any(value.uses for value in new.outputs):
+                    pending.append(new)
+                else:
+                    new.detach()
     graph.prune()
 
 
