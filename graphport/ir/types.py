@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphport.errors import GraphportError
-from graphport.ir.dims import Shape
+from graphport.ir.dims import Dim, Shape
 
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
@@ -49,6 +49,7 @@ class SequenceType(NamedTuple):
     element: TensorType
     has_gaps: bool = False  # a slot may be unwritten, and is then None
     is_blank: bool = False  # it holds no tensor yet, so `element` gives way to whatever is written
+    length: Dim = None
 
     def __str__(self) -> str:
         return f"sequence of {self.element}"
@@ -99,7 +100,8 @@ def join_types(first: Any, second: Any) -> Any:
         element = join_types(first.element, second.element)
         if first.is_blank != second.is_blank:
             element = second.element if first.is_blank else first.element
-        return SequenceType(element, first.has_gaps or second.has_gaps, first.is_blank and second.is_blank)
+        length = first.length if first.length == second.length else None
+        return SequenceType(element, first.has_gaps or second.has_gaps, first.is_blank and second.is_blank, length)
     if not (isinstance(first, TensorType) and isinstance(second, TensorType) and first.dtype == second.dtype):
         raise GraphportError(f"one value cannot be both {first} and {second}")
     if first.shape is None or second.shape is None or len(first.shape) != len(second.shape):

@@ -20,6 +20,7 @@ from graphport.ir import (
     Inline,
     Op,
     Results,
+    SequenceType,
     TensorType,
     Type,
     Value,
@@ -36,12 +37,21 @@ Program = Callable[..., list[Any]]
 
 def _seen_from_outside(type: Any, inputs: Sequence[Value]) -> Any:
     """`type` without the symbols that were born inside a nested graph, where they may differ from run to run."""
-    if not isinstance(type, TensorType):
-        return type._replace(element=_seen_from_outside(type.element, inputs))
-    outer = [value.type for value in inputs if isinstance(value.type, TensorType)]
-    known = {size for t in outer for size in (*(t.shape or ()), *(t.content or ()))}
-    shape = type.shape and tuple(size if isinstance(size, int) or size in known else None for size in type.shape)
-    return TensorType(type.dtype, shape)
+    known = {size for value in inputs for size in _sizes_in(value.type)}
+
+    def seen(size: Dim) -> Dim:
+        return size if isinstance(size, int) or size in known else None
+
+    if isinstance(type, TensorType):
+        return TensorType(type.dtype, type.shape and tuple(map(seen, type.shape)))
+    type = type._replace(element=_seen_from_outside(type.element, inputs))
+    return type._replace(length=seen(type.length)) if isinstance(type, SequenceType) else type
+
+
+def _sizes_in(type: Type) -> tuple[Dim, ...]:
+    if isinstance(type, TensorType):
+        return (*(type.shape or ()), *(type.content or ()))
+    return (*_sizes_in(type.element), getattr(type, "length", None))
 
 
 class If(Op):
@@ -127,6 +137,22 @@ class While(Op):
             shape = _seen_from_outside(item.tensor_type, inputs).shape
             types.append(TensorType(item.dtype, None if shape is None else (steps, *shape)))
         return types
+
+    def sizes_outside(self, inner: Value, inputs: Sequence[Value]) -> list[Any]:
+        """The dimensions of a value of the body, read from the loop's states and shared values; None where they cannot be."""
+        homes = {
+            size: (actual, axis)
+            for formal, actual in zip(self.body.inputs[1:], inputs)
+            if isinstance(formal.type, TensorType)
+            for axis, size in enumerate(formal.type.shape or ())
+        }
+        return [s if isinstance(s, int) else ops.dim(*homes[s]) if s in homes else None for s in inner.shape]
+
+    def is_steady(self, inner: Value, inputs: Sequence[Value]) -> bool:
+        """Whether a value of the body is a tensor that has one shape in all steps."""
+        if not isinstance(inner.type, TensorType) or not inner.has_rank:
+            return False
+        return None not in _seen_from_outside(inner.type, inputs).shape
 
     def execute(self, programs: Sequence[Program], limit: Array, go: Array, *inputs: Any) -> list[Any]:
         states, shared = inputs[: self.states], inputs[self.states :]

@@ -18,13 +18,13 @@ from graphport.ir import (
     BOOL,
     INT64,
     Array,
+    Dim,
     DType,
     Gradients,
     Node,
     Op,
     OptionalType,
     SequenceType,
-    Symbol,
     TensorType,
     Type,
     Value,
@@ -42,8 +42,12 @@ def list_type(items: Value) -> SequenceType:
     return items.type
 
 
-def _holding(item: TensorType) -> SequenceType:
-    return SequenceType(TensorType(item.dtype, item.shape))
+def _holding(item: TensorType, count: Dim = None) -> SequenceType:
+    return SequenceType(TensorType(item.dtype, item.shape), length=count)
+
+
+def _count(count: Value) -> Dim:
+    return count.content[0] if count.size == 1 else None
 
 
 def _row_type(rows: Value) -> TensorType:
@@ -74,15 +78,32 @@ class SequenceEmpty(SequenceOp):
     shape: tuple[Any, ...] | None = None
 
     def infer(self) -> Type:
-        return SequenceType(TensorType(self.dtype, self.shape), is_blank=True)
+        return SequenceType(TensorType(self.dtype, self.shape), is_blank=True, length=0)
 
     def compute(self) -> Items:
         return []
 
 
+class SequenceReserve(SequenceOp):
+    """A list of gaps. Inputs: how many, and the elements' `shape`."""
+
+    dtype: DType
+
+    def infer(self, count: Value, shape: Value) -> Type:
+        sizes = known_sizes(shape)
+        is_open = sizes is None or None in sizes
+        return SequenceType(TensorType(self.dtype, sizes), is_open, is_open, _count(count))
+
+    def expand(self, count: Value, shape: Value) -> Value:
+        sizes = known_sizes(shape)
+        if sizes is None or None in sizes:
+            return SequenceResize()(SequenceEmpty(dtype=self.dtype, shape=sizes)(), count)
+        return SequenceUnstack()(ops.full([count, shape], ops.zero(self.dtype)))
+
+
 class SequenceConstruct(SequenceOp):
     def infer(self, *items: Value) -> Type:
-        return reduce(join_types, [_holding(item.tensor_type) for item in items])
+        return reduce(join_types, [_holding(item.tensor_type, len(items)) for item in items])
 
     def compute(self, *items: Array) -> Items:
         return list(items)
@@ -95,7 +116,8 @@ class SequenceLength(SequenceOp):
     is_differentiable = False
 
     def infer(self, items: Value) -> Type:
-        return TensorType(INT64, ())
+        count = list_type(items).length
+        return TensorType(INT64, (), None if count is None else (count,))
 
     def compute(self, items: Items) -> int:
         return len(items)
@@ -135,7 +157,7 @@ class SequenceIsGap(SequenceOp):
 
 class SequenceSet(SequenceOp):
     def infer(self, items: Value, position: Value, item: Value) -> Type:
-        return join_types(items.type, _holding(item.tensor_type))
+        return join_types(items.type, _holding(item.tensor_type, list_type(items).length))
 
     def compute(self, items: Items, position: Array, item: Array) -> Items:
         changed = items.copy()
@@ -186,7 +208,7 @@ class SequenceErase(SequenceOp):
     """Without a position, it drops the last element."""
 
     def infer(self, items: Value, *position: Value) -> Type:
-        return list_type(items)
+        return list_type(items)._replace(length=None)
 
     def compute(self, items: Items, *position: Array) -> Items:
         rest = items.copy()
@@ -203,7 +225,7 @@ class SequenceResize(SequenceOp):
     """Drops elements from the end, or adds gaps there."""
 
     def infer(self, items: Value, count: Value) -> Type:
-        return list_type(items)._replace(has_gaps=True)
+        return list_type(items)._replace(has_gaps=True, length=_count(count))
 
     def compute(self, items: Items, count: Array) -> Items:
         if count.item() < 0:
@@ -267,7 +289,7 @@ class SequenceTake(SequenceOp):
     """The list of the elements at a vector of positions. The last input is the elements' `shape`."""
 
     def infer(self, items: Value, positions: Value, shape: Value) -> Type:
-        return SequenceType(_element_type(items, shape))
+        return SequenceType(_element_type(items, shape), length=positions.shape[0] if positions.has_rank else None)
 
     def expand(self, items: Value, positions: Value, shape: Value) -> Value:
         dtype = list_type(items).element.dtype
@@ -289,7 +311,7 @@ class SequenceUnstack(SequenceOp):
     """The rows of a tensor."""
 
     def infer(self, rows: Value) -> Type:
-        return SequenceType(_row_type(rows))
+        return SequenceType(_row_type(rows), length=rows.shape[0] if rows.has_rank else None)
 
     def compute(self, rows: Array) -> Items:
         return [rows[index, ...] for index in range(len(rows))]
@@ -303,7 +325,7 @@ class SequenceStack(SequenceOp):
 
     def infer(self, items: Value, shape: Value) -> Type:
         element = _element_type(items, shape)
-        return TensorType(element.dtype, None if element.shape is None else (None, *element.shape))
+        return TensorType(element.dtype, None if element.shape is None else (list_type(items).length, *element.shape))
 
     def expand(self, items: Value, shape: Value) -> Value:
         return ops.cond(
@@ -345,7 +367,8 @@ class ConcatFromSequence(SequenceOp):
         if element.shape is None:
             return element
         axis = normalize_axis(self.axis, len(element.shape) + self.new_axis)
-        return TensorType(element.dtype, (*element.shape[:axis], None, *element.shape[axis + (not self.new_axis) :]))
+        count = list_type(items).length if self.new_axis else None
+        return TensorType(element.dtype, (*element.shape[:axis], count, *element.shape[axis + (not self.new_axis) :]))
 
     def compute(self, items: Items) -> Array:
         return np.stack(items, self.axis) if self.new_axis else np.concatenate(items, self.axis)
@@ -368,9 +391,7 @@ def zeros_for(value: Value) -> Value:
     """A gradient of zero for a tensor or a list."""
     if not isinstance(value.type, SequenceType):
         return ops.zeros_like(value)
-    element = value.type.element
-    shape = element.shape and tuple(None if isinstance(size, Symbol) else size for size in element.shape)
-    return SequenceResize()(SequenceEmpty(dtype=element.dtype, shape=shape)(), length(value))
+    return SequenceReserve(dtype=value.type.element.dtype)(length(value), -1)
 
 
 def add_gradients(first: Value, second: Value) -> Value:

@@ -6,6 +6,7 @@ from graphport.passes.activations import recover_activations
 from graphport.passes.affine import fold_affine, recover_batch_norm
 from graphport.passes.cleanup import clean_up
 from graphport.passes.layout import optimize_layout
+from graphport.passes.loops import simplify_loops
 from graphport.passes.norms import recover_norms
 from graphport.passes.shapes import trace_sizes
 from graphport.passes.simplify import polish, simplify
@@ -13,6 +14,7 @@ from graphport.passes.windows import fold_windows
 
 PASSES = [
     clean_up,
+    simplify_loops,
     trace_sizes,
     simplify,
     recover_norms,

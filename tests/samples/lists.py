@@ -102,7 +102,7 @@ SAMPLES = [
     *[tf_function("TensorListScatterV2", scattered, X, i32([3, 0, 1]), i32(count)) for count in (-1, 6)],
     *[tf_function("TensorListGather", gathered, X, i32(indices)) for indices in ([2, 0, 2], [])],
     tf_function("TensorListSplit", lambda x, sizes: joined(split(x, sizes)), X, i32([1, 0, 2])),
-    tf_function("TensorListConcatV2", lambda x: joined(written(reserved(2), 0, x), [-1, 2], [3, 4]), X),
+    tf_function("TensorListConcatV2", lambda x: joined(written(reserved(2), 0, x), [-1, 2], [3, 4]), X, refuses="tf"),
     tf_function("TensorListConcatV2", lambda n: joined(reserved(n), [-1, 2]), i32(0)),
     tf_function("TensorArrayWriteV3", array_written, X, i32(2)),
     tf_function("TensorArrayScatterV3", array_scattered, X, i32([3, 0, 2])),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from graphport import ops
 from graphport.ir import BOOL, Results, TensorType, Value
-from graphport.mappings import emit_all, target
+from graphport.mappings import emit_all, result_types, target
 from graphport.mappings.onnx import writes
 
 
@@ -27,4 +27,15 @@ def write_while(op: ops.While, limit: Value, go: Value, *inputs: Value) -> Resul
         return write_assert(ops.Assert())
     body = op.body.copy()
     body.inputs.insert(1, Value(TensorType(BOOL, ()), body))
-    return emit_all("Loop", limit, go, *inputs, captures=len(inputs) - op.states, body=body)
+    types = list(result_types())
+    always_steps = go.is_constant and go.constant.item() and limit.is_constant and limit.constant > 0
+    # After no step at all, ONNX Runtime gives an item's open sizes as 0.
+    items = enumerate(op.body.outputs[1 + op.states :], op.states)
+    doubtful = {} if always_steps else {index: item for index, item in items if item.has_rank and item.size is None}
+    for index, item in doubtful.items():
+        types[index] = TensorType(item.dtype, (None, *[s if isinstance(s, int) else None for s in item.shape]))
+    results = emit_all("Loop", limit, go, *inputs, out=types, captures=len(inputs) - op.states, body=body)
+    for index, item in doubtful.items():
+        sizes = zip([None, *op.sizes_outside(item, inputs)], ops.dims(results[index]))
+        results[index] = ops.reshape(results[index], [found if known is None else known for known, found in sizes])
+    return results

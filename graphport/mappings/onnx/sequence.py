@@ -77,7 +77,7 @@ def write_resize(op: sequence.SequenceResize, items: Value, count: Value) -> Val
     gap = constant(np.empty((0,) * _GAP_RANK, element.dtype))
     surplus = sequence.length(items) - ops.cast(count, INT64)
     (short,) = ops.repeat(surplus, lambda _, rest: sequence.SequenceErase()(rest), [items])
-    (out,) = result_types()
+    out = result_types()[0]._replace(length=None)
     return ops.repeat(-surplus, lambda _, rest: emit("SequenceInsert", rest, gap, out=out), [short])[0]
 
 

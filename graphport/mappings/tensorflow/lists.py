@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from graphport import ops
 from graphport.errors import UnsupportedError
-from graphport.ir import INT64, DType, Results, SequenceType, Value, constant
+from graphport.ir import INT64, Results, SequenceType, Value, constant
 from graphport.mappings import SourceNode
 from graphport.mappings.tensorflow import reads, row
 from graphport.ops import sequence
@@ -18,20 +19,9 @@ row("TensorListResize", op=SequenceResize, export=False)
 row("TensorListGetItem", op=SequenceRead, export=False)
 
 
-def _shape_input(sizes: Any) -> Value:
+def shape_input(sizes: Any) -> Value:
     """A shape attribute, or a type's shape, in the form that list ops take."""
     return constant(-1 if sizes is None else [size if isinstance(size, int) else -1 for size in sizes], INT64)
-
-
-def _empty(dtype: DType, shape: Value) -> Value:
-    return sequence.SequenceEmpty(dtype=dtype, shape=sequence.known_sizes(shape))()
-
-
-def _reserve(dtype: DType, shape: Value, count: Value) -> Value:
-    sizes = sequence.known_sizes(shape)
-    if sizes is not None and None not in sizes:
-        return sequence.SequenceUnstack()(ops.full([count, shape], ops.zero(dtype)))
-    return SequenceResize()(_empty(dtype, shape), count)
 
 
 def _write(items: Value, index: Value, item: Value, grows: bool) -> Value:
@@ -39,21 +29,20 @@ def _write(items: Value, index: Value, item: Value, grows: bool) -> Value:
 
 
 def _gather(items: Value, indices: Value, shape: Value) -> Value:
-    rows = SequenceStack()(sequence.SequenceTake()(items, indices, shape), shape)
-    return _with_rows(rows, indices.size)
+    return SequenceStack()(sequence.SequenceTake()(items, indices, shape), shape)
 
 
-def _with_rows(rows: Value, count: int | None) -> Value:
-    """Makes the number of rows known."""
-    return rows if count is None or not rows.has_rank else ops.reshape(rows, [count, *ops.dims(rows)[1:]])
+def _filled(items: Value, shape: Value, leading: Value, index: Value) -> Value:
+    item = SequenceRead()(items, index, shape)
+    zeros = partial(ops.full, [leading[index], ops.shape_of(item)[1:]], ops.zero(item.dtype))
+    return ops.cond(sequence.SequenceIsGap()(items, index), zeros, lambda: item)[0]
 
 
 def _concat(items: Value, shape: Value, leading: Value | None = None) -> Results:
     """`shape` is an element's, and `leading` has the first size of each gap."""
     dtype = list_type(items).element.dtype
     if leading is not None and leading.size != 0 and sequence.known_sizes(shape):
-        gappy = items
-        items = sequence.build(length(gappy), lambda i: SequenceRead()(gappy, i, [leading[i], shape[1:]]), dtype)
+        items = sequence.build(length(items), partial(_filled, items, shape, leading), dtype)
     items = sequence.without_gaps(items, shape)
 
     def nothing() -> Value:
@@ -65,12 +54,12 @@ def _concat(items: Value, shape: Value, leading: Value | None = None) -> Results
 
 @reads("EmptyTensorList", op=sequence.SequenceEmpty)
 def read_empty(node: SourceNode, shape: Value, capacity: Value) -> Value:
-    return _empty(node["element_dtype"], shape)
+    return sequence.SequenceEmpty(dtype=node["element_dtype"], shape=sequence.known_sizes(shape))()
 
 
-@reads("TensorListReserve", op=SequenceResize)
+@reads("TensorListReserve", op=sequence.SequenceReserve)
 def read_reserve(node: SourceNode, shape: Value, count: Value) -> Value:
-    return _reserve(node["element_dtype"], shape, count)
+    return sequence.SequenceReserve(dtype=node["element_dtype"])(count, shape)
 
 
 @reads("TensorListFromTensor", op=sequence.SequenceUnstack)
@@ -83,7 +72,7 @@ def read_element_shape(node: SourceNode, items: Value) -> Value:
     sizes = list_type(items).element.shape
     if sizes is None or not all(isinstance(size, int) for size in sizes):
         raise UnsupportedError("the shape of the list's elements must be known; fix it with --input-shape")
-    return _shape_input(sizes)
+    return shape_input(sizes)
 
 
 @reads("TensorListSetItem", op=SequenceSet)
@@ -98,8 +87,8 @@ def read_pop_back(node: SourceNode, items: Value, shape: Value) -> Results:
 
 @reads("TensorListStack", op=SequenceStack)
 def read_stack(node: SourceNode, items: Value, shape: Value) -> Value:
-    count = node["num_elements"]
-    return _with_rows(SequenceStack()(items, shape), count if count >= 0 else None)
+    count, rows = node["num_elements"], SequenceStack()(items, shape)
+    return ops.reshape(rows, [count, *ops.dims(rows)[1:]]) if count >= 0 and rows.has_rank else rows
 
 
 @reads("TensorListGather", op=sequence.SequenceTake)
@@ -109,8 +98,7 @@ def read_gather(node: SourceNode, items: Value, indices: Value, shape: Value) ->
 
 @reads("TensorListScatter", "TensorListScatterV2", op=sequence.SequenceScatter)
 def read_scatter(node: SourceNode, rows: Value, indices: Value, shape: Value, *count: Value) -> Value:
-    items = _empty(rows.dtype, shape)
-    items = SequenceResize()(items, ops.Maximum()(count[0], 0)) if count else items
+    items = sequence.SequenceReserve(dtype=rows.dtype)(ops.Maximum()(count[0], 0) if count else 0, shape)
     return sequence.SequenceScatter()(items, indices, rows)
 
 
@@ -126,7 +114,7 @@ def read_split(node: SourceNode, x: Value, shape: Value, sizes: Value) -> Value:
 
 @reads("TensorListConcat", op=sequence.ConcatFromSequence)
 def read_concat(node: SourceNode, items: Value) -> Results:
-    return _concat(items, _shape_input(node["element_shape"]))
+    return _concat(items, shape_input(node["element_shape"]))
 
 
 @reads("TensorListConcatV2", op=sequence.ConcatFromSequence)
@@ -151,10 +139,10 @@ def _contents(handle: Value, flow: Value) -> Value:
     return handle
 
 
-@reads(*_versions(""), op=SequenceResize)
+@reads(*_versions(""), op=sequence.SequenceReserve)
 def read_array(node: SourceNode, count: Value) -> Results:
     node.ignore("clear_after_read", "identical_element_shapes", "tensor_array_name")
-    items = _reserve(node["dtype"], _shape_input(node["element_shape"]), count)
+    items = sequence.SequenceReserve(dtype=node["dtype"])(count, shape_input(node["element_shape"]))
     grows = constant(node["dynamic_size"])
     return (grows, items) if node.kind.endswith("V3") else items
 
@@ -181,12 +169,12 @@ def read_write(node: SourceNode, handle: Value, index: Value, item: Value, flow:
 
 @reads(*_versions("Gather"), op=sequence.SequenceTake)
 def read_array_gather(node: SourceNode, handle: Value, indices: Value, flow: Value) -> Value:
-    return _gather(_contents(handle, flow), indices, _shape_input(node["element_shape"]))
+    return _gather(_contents(handle, flow), indices, shape_input(node["element_shape"]))
 
 
 @reads("TensorArrayPack", op=SequenceStack)
 def read_pack(node: SourceNode, handle: Value, flow: Value) -> Value:
-    return SequenceStack()(_contents(handle, flow), _shape_input(node["element_shape"]))
+    return SequenceStack()(_contents(handle, flow), shape_input(node["element_shape"]))
 
 
 @reads(*_versions("Scatter"), op=sequence.SequenceScatter)
@@ -207,4 +195,4 @@ def read_array_split(node: SourceNode, handle: Value, x: Value, sizes: Value, fl
 @reads(*_versions("Concat"), op=sequence.ConcatFromSequence)
 def read_array_concat(node: SourceNode, handle: Value, flow: Value) -> Results:
     rest = node["element_shape_except0"]
-    return _concat(_contents(handle, flow), _shape_input(None if rest is None else (None, *rest)))
+    return _concat(_contents(handle, flow), shape_input(None if rest is None else (None, *rest)))
