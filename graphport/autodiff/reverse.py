@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from graphport import ops
+from graphport.autodiff import control
 from graphport.errors import GraphportError, Refusal, UnsupportedError
 from graphport.ir import Graph, Node, TensorType, Value, as_list, current_graph, is_complex, is_float
+from graphport.ops.sequence import add_gradients, zeros_for
 
 
 def carries_gradient(value: Value) -> bool:
@@ -29,7 +31,7 @@ def backpropagate(nodes: Sequence[Node], seeds: dict[Value, Value], wrt: Sequenc
             continue
         try:
             for value, grad in _input_gradients(node, grads, varying):
-                grads[value] = grads[value] + grad if value in grads else grad
+                grads[value] = add_gradients(grads[value], grad) if value in grads else grad
         except UnsupportedError as error:
             refusals += error.refusals or [Refusal(node.op.name, node.name, str(error))]
     if refusals:
@@ -39,9 +41,11 @@ def backpropagate(nodes: Sequence[Node], seeds: dict[Value, Value], wrt: Sequenc
 
 def _input_gradients(node: Node, grads: dict[Value, Value], varying: Collection[Value]) -> list[tuple[Value, Value]]:
     op = node.op
+    if isinstance(op, ops.If | ops.While):
+        return control.through_nested(node, grads, varying)
     if not op.defines("gradient") and op.defines("expand"):
         return _through_expansion(node, grads, varying)
-    incoming = [grads.get(v) if v in grads or not carries_gradient(v) else ops.zeros_like(v) for v in node.outputs]
+    incoming = [grads.get(v) if v in grads or not carries_gradient(v) else zeros_for(v) for v in node.outputs]
     found = []
     for value, rule in zip(node.inputs, op.gradient(node, *incoming)):
         if rule is not None and value in varying:
@@ -52,15 +56,24 @@ def _input_gradients(node: Node, grads: dict[Value, Value], varying: Collection[
     return found
 
 
+def set_apart(value: Value) -> Value:
+    """A second value for the same data, whose gradient is only that of its own readers."""
+    return current_graph().append(ops.Identity(), [value], [value.type])[0]
+
+
+def summed(grads: Sequence[tuple[Value, Value]]) -> dict[Value, Value]:
+    totals: dict[Value, Value] = {}
+    for value, grad in grads:
+        totals[value] = add_gradients(totals[value], grad) if value in totals else grad
+    return totals
+
+
 def _through_expansion(node: Node, grads: dict[Value, Value], varying: Collection[Value]) -> list[tuple[Value, Value]]:
     graph = current_graph()
     start = len(graph.nodes)
-    # Each input gets a value of its own, so that gradients from outside the expansion stay apart.
-    inputs = [graph.append(ops.Identity(), [v], [v.type])[0] if v in varying else v for v in node.inputs]
-    seeds: dict[Value, Value] = {}
-    for old, new in zip(node.outputs, as_list(node.op.expand(*inputs))):
-        if old in grads:
-            seeds[new] = seeds[new] + grads[old] if new in seeds else grads[old]
+    inputs = [set_apart(value) if value in varying else value for value in node.inputs]
+    results = zip(node.outputs, as_list(node.op.expand(*inputs)))
+    seeds = summed([(new, grads[old]) for old, new in results if old in grads])
     pairs = [(old, new) for old, new in zip(node.inputs, inputs) if old in varying]
     found = backpropagate(graph.nodes[start:], seeds, [new for _, new in pairs])
     return [(old, grad) for (old, _), grad in zip(pairs, found) if grad is not None]

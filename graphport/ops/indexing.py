@@ -32,10 +32,13 @@ class Gather(Rearrangement):
         return x[(slice(None),) * (self.axis % x.ndim) + (indices,)]
 
     def gradient(self, node: Node, grad: Value) -> Gradients:
-        x, indices = node.inputs
+        return [self.spread(grad, *node.inputs)]
+
+    def spread(self, grad: Value, x: Value, indices: Value) -> Value:
+        """The gradient of `x`."""
         axis, sizes = self.axis % x.rank, ops.dims(x)
         rows = ops.reshape(grad, [*sizes[:axis], ops.size_of(indices), *sizes[axis + 1 :]])
-        return [add_at(rows, ops.reshape(indices, [-1]), sizes[axis], axis)]
+        return add_at(rows, ops.reshape(indices, [-1]), sizes[axis], axis)
 
 
 def add_at(rows: Value, indices: Value, size: Value, axis: int) -> Value:

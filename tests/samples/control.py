@@ -128,6 +128,6 @@ SAMPLES = [
     *[tf_function("Switch", with_switches(shared_predicate), f32(p), X) for p in (1, -1)],
     *[tf_function("Merge", hand_wired, f32(p), f32(q), X) for p, q in ((1, 1), (1, -1), (-1, 1))],
     tf_function("Merge", lambda x: hand_wired(tf.constant(1.0), tf.constant(-1.0), x), X),
-    tf_function("Switch", lambda p, x: raw.Switch(data=x, pred=p > 0)[1] * x, f32(1), X),
+    tf_function("Switch", lambda p, x: raw.Switch(data=x, pred=p > 0)[1] * x, i32(1), X),
     tf_function("PartitionedCall", tf.function(lambda x: tf.split(x, 2)[1] * 2), floats(4)),
 ]

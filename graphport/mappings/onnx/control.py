@@ -34,7 +34,7 @@ def write_while(op: ops.While, limit: Value, go: Value, *inputs: Value) -> Resul
     doubtful = {} if always_steps else {index: item for index, item in items if item.has_rank and item.size is None}
     for index, item in doubtful.items():
         types[index] = TensorType(item.dtype, (None, *[s if isinstance(s, int) else None for s in item.shape]))
-    results = emit_all("Loop", limit, go, *inputs, out=types, captures=len(inputs) - op.states, body=body)
+    results = list(emit_all("Loop", limit, go, *inputs, out=types, captures=len(inputs) - op.states, body=body))
     for index, item in doubtful.items():
         sizes = zip([None, *op.sizes_outside(item, inputs)], ops.dims(results[index]))
         results[index] = ops.reshape(results[index], [found if known is None else known for known, found in sizes])
