@@ -3,44 +3,48 @@
 from __future__ import annotations
 
 from collections import ChainMap, Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from graphlib import TopologicalSorter
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from graphport import ops
 from graphport.errors import GraphportError, Refusal, UnsupportedError
-from graphport.importer.tensorflow.body import BodyNode, Port
+from graphport.importer.tensorflow.body import Body, BodyNode, Port
 from graphport.importer.tensorflow.frames import Frame, Guard, Level, contradicts, role
 from graphport.ir import INT32, INT64, SequenceType, Value, constant
 
-# Adds the outputs of ordinary nodes to the values, and returns what it refuses.
-Translate: TypeAlias = Callable[[Sequence[BodyNode], Any], list[Refusal]]
+if TYPE_CHECKING:
+    from graphport.importer.tensorflow.translator import Translator
+
 _OLD_ARRAY_WRITES = {f"TensorArray{stem}{v}" for stem in ("Write", "Scatter", "Unpack", "Split") for v in ("", "V2")}
 
 
-def translate_flow(
-    translate: Translate, nodes: Sequence[BodyNode], values: dict[Port, Value], scope: str
-) -> list[Refusal]:
-    """`translate` for nodes among which some steer the flow."""
+class Reading(NamedTuple):
+    translator: Translator
+    body: Body
+    scope: str
+
+
+def translate_flow(reading: Reading, nodes: Sequence[BodyNode], values: dict[Port, Value]) -> list[Refusal]:
+    """`Translator.translate` for nodes among which some steer the flow."""
     try:
         level = Level(nodes, set(values), {node.name: node for node in nodes})
-        region = _Region(translate, level, ChainMap(values), {}, scope)
+        region = _Region(reading, level, ChainMap(values), {})
         region.run(level.units)
         region.run_loose_ends()
     except UnsupportedError as error:
         first = next(node for node in nodes if role(node))
-        return list(error.refusals) or [Refusal(first.kind, scope + first.name, str(error))]
+        return list(error.refusals) or [Refusal(first.kind, reading.scope + first.name, str(error))]
     return []
 
 
 class _Region:
     """The nodes of a level that run once some `choices` are made. They are built in the current graph."""
 
-    def __init__(
-        self, translate: Translate, level: Level, values: ChainMap[Any, Any], choices: dict[Port, int], scope: str
-    ) -> None:
-        self.translate, self.level, self.values, self.choices, self.scope = translate, level, values, choices, scope
+    def __init__(self, reading: Reading, level: Level, values: ChainMap[Any, Any], choices: dict[Port, int]) -> None:
+        self.reading, self.level, self.values, self.choices = reading, level, values, choices
+        self.translator, self.body, self.scope = reading
         self.done: ChainMap[Any, None] = ChainMap()
 
     def holds(self, guard: Guard | None) -> bool:
@@ -64,18 +68,17 @@ class _Region:
                 is_alive = self.may_hold(self.level.guards[unit])
                 sources[unit] = [s for s in self.level.sources[unit] if is_alive and s not in self.done]
                 pending += sources[unit]
-        open_choices = {unit: self._open_choice(unit) for unit in sources if self.holds(self.level.guards[unit])}
-        totals = Counter(open_choices.values())
+        totals = Counter(self._open_choice(unit) for unit in sources if self.holds(self.level.guards[unit]))
         waiting: dict[Port, list[BodyNode]] = {}
         order = TopologicalSorter(sources)
         order.prepare()
         while order.is_active():
             ready = order.get_ready()
             for unit in ready:
-                if predicate := open_choices.get(unit):
+                if self.holds(self.level.guards[unit]) and (predicate := self._open_choice(unit)):
                     waiting.setdefault(predicate, []).append(unit)
                     continue
-                if unit in open_choices:
+                if unit not in self.done and self.holds(self.level.guards[unit]):
                     self._build(unit)
                 order.done(unit)
             if not ready:
@@ -114,24 +117,32 @@ class _Region:
         return next(p for p, _ in undecided.most_common() if self.holds(self.level.guard_of(p)))
 
     def _branch(self, predicate: Port, merges: list[BodyNode]) -> None:
-        ports = [(merge.name, index) for merge in merges for index in range(2)]
+        ports, chooser = [(merge.name, index) for merge in merges for index in range(2)], self.value(predicate)
+        ways = self.level.ways[predicate]
+        if chooser.is_constant and 0 <= (way := int(chooser.constant.item())) < ways:
+            taken = _Region(self.reading, self.level, self.values, self.choices | {predicate: way})
+            taken.done = self.done
+            return taken.run(merges)
 
         def take(way: int) -> list[Value]:
             choices = self.choices | {predicate: way}
-            inner = _Region(self.translate, self.level, self.values.new_child(), choices, self.scope)
+            inner = _Region(self.reading, self.level, self.values.new_child(), choices)
             inner.done = self.done.new_child()
             inner.run(merges)
             return [inner.value(port) for port in ports]
 
-        chooser, ways = self.value(predicate), [partial(take, way) for way in range(self.level.ways[predicate])]
-        self._give(ports, ops.cond(chooser, *ways[::-1]) if chooser.dtype == bool else ops.switch(chooser, ways))
+        branches = [partial(take, way) for way in range(ways)]
+        self._give(
+            ports, ops.cond(chooser, *branches[::-1]) if chooser.dtype == bool else ops.switch(chooser, branches)
+        )
         self.done.update(dict.fromkeys(merges))
 
     def _give(self, ports: Sequence[Port], results: Sequence[Value]) -> None:
         for port, value in zip(ports, results, strict=True):
-            self.values.setdefault(port, value)
-            if value.name is None and value.node is not None:
-                value.name = f"{self.scope}{port[0]}:{port[1]}"
+            if value.node is None:  # it may stand for a variable, which a second value would not
+                self.values.setdefault(port, value)
+            else:
+                self.translator.record(port, value, self.values, self.scope)  # type: ignore[arg-type]
 
     def _build(self, unit: Any) -> None:
         self.done[unit] = None
@@ -147,17 +158,25 @@ class _Region:
             case None if isinstance(unit, Frame):
                 self._loop(unit)
             case None:
-                if refusals := self.translate([unit], self.values):
+                if len(self.values.maps) > 1 and self.translator.writes(unit):
+                    raise UnsupportedError(f"{unit.name!r} changes a variable or a table inside a branch or a loop")
+                if refusals := self.translator.translate(self.body, [unit], self.values, self.scope):  # type: ignore[arg-type]
                     raise UnsupportedError("it cannot be imported", refusals)
 
     def _loop(self, frame: Frame) -> None:
         entered = {(node.name, 0): self.value(node.inputs[0]) for node in frame.enters}
-        states = [(name, 0) for name in frame.states]
+        starts, nexts = {}, []
+        for name, (enter, following) in frame.states.items():
+            if frame.level.origin(following.inputs[0]) == (name, 0):  # it never changes
+                entered[name, 0] = entered[enter.name, 0]
+            else:
+                starts[name, 0] = entered[enter.name, 0]
+                nexts.append(following)
 
         def evaluate(nodes: Sequence[BodyNode], way: int | None, current: Sequence[Value]) -> list[Value]:
             """`way` is what the loop's condition is known to be."""
-            values = self.values.new_child(entered | dict(zip(states, current)))
-            region = _Region(self.translate, frame.level, values, {}, self.scope)
+            values = self.values.new_child(entered | dict(zip(starts, current)))
+            region = _Region(self.reading, frame.level, values, {})
             if way is not None:
                 port = (frame.condition.name, 0)
                 region.choices[port], values[port], region.done[frame.condition] = way, constant(bool(way)), None
@@ -165,10 +184,9 @@ class _Region:
             return [region.value((node.name, 0)) for node in nodes]
 
         def step(_: Value, *current: Value) -> list[Value]:
-            following = evaluate([node for _, node in frame.states.values()], 1, current)
+            following = evaluate([*nexts, *[node for _, node in frame.states.values()]], 1, current)[: len(nexts)]
             return [*evaluate([frame.condition], None, following), *following]
 
-        starts = {port: entered[enter.name, 0] for port, (enter, _) in zip(states, frame.states.values())}
         for node in frame.level.units:  # before V3, a TensorArray's first flow is a number, and its handle the list
             if node.kind in _OLD_ARRAY_WRITES:
                 handle, flow = (frame.level.origin(port) for port in (node.inputs[0], node.inputs[-1]))

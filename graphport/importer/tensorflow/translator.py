@@ -10,6 +10,8 @@ from graphport.formats.tensorflow_schema import message, op_defs
 from graphport.formats.tensorflow_tensors import DTYPES, Function, decode_tensor
 from graphport.importer.tensorflow.body import Body, BodyNode, Port
 from graphport.importer.tensorflow.crossing import BRANCHES, LOOPS, read_with_resources
+from graphport.importer.tensorflow.flow import Reading, translate_flow
+from graphport.importer.tensorflow.frames import ROLES
 from graphport.importer.tensorflow.node import Node
 from graphport.importer.tensorflow.source import Source
 from graphport.ir import Graph, TensorType, Value, as_list, constant, is_float, is_integer
@@ -19,7 +21,7 @@ from graphport.mappings.tensorflow.resources import Resources
 from graphport.mappings.tensorflow.variables import REFERENCE_UPDATES, REFERENCE_WRITES, VARIABLE_WRITES
 
 WRITES = VARIABLE_WRITES | TABLE_WRITES
-OWN_OPS = ("Const",)  # read without a mapping
+OWN_OPS = ("Const", *ROLES)  # read without a mapping
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 _MOST_REPEATS = 64  # a loop's body is read again until its types settle, and nested loops multiply that
 _PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
@@ -67,6 +69,8 @@ class Translator:
 
     def translate(self, body: Body, nodes: Sequence[BodyNode], values: dict[Port, Value], scope: str) -> list[Refusal]:
         """Add the nodes' outputs to `values`. What depends on a refused node is skipped."""
+        if any(node.kind in ROLES for node in nodes):
+            return translate_flow(Reading(self, body, scope), nodes, values)
         refusals: list[Refusal] = []
         skipped: set[str] = set()
         for node in nodes:
@@ -86,10 +90,13 @@ class Translator:
                     raise
                 raise GraphportError(f"Node {scope + node.name!r} ({node.kind}): {error}") from error
             for index, value in outputs.items():
-                name = f"{scope}{node.name}:{index}"
-                value = value if value.name == name else _named(value, name)
-                values.setdefault((node.name, index), self._tap(name, value) if self._tap else value)
+                self.record((node.name, index), value, values, scope)
         return refusals
+
+    def record(self, port: Port, value: Value, values: dict[Port, Value], scope: str) -> None:
+        name = f"{scope}{port[0]}:{port[1]}"
+        value = value if value.name == name else _named(value, name)
+        values.setdefault(port, self._tap(name, value) if self._tap else value)
 
     def _read(self, body: Body, node: BodyNode, inputs: list[Value], scope: str) -> list[Value]:
         if node.kind == "Const":
@@ -120,13 +127,13 @@ class Translator:
             return as_list(reader.read(source, *inputs))
         source.check_input_count(len(inputs))
         if node.kind in LOOPS + BRANCHES and (self.may_write or any(map(self.resources.find, inputs))):
-            outputs = read_with_resources(reader.read, source, inputs, self._writes(node))
+            outputs = read_with_resources(reader.read, source, inputs, self.writes(node))
         else:
             outputs = as_list(reader.read(source, *inputs))
         source.check_attributes()
         return [_with_dtype(value, number) for value, number in zip(outputs, source.dtypes)]
 
-    def _writes(self, node: BodyNode) -> bool:
+    def writes(self, node: BodyNode) -> bool:
         return self.may_write and any(inner.kind in WRITES for inner in self.library.with_callees([node]))
 
 
