@@ -32,7 +32,7 @@ def dense():
             halved = Mul(hidden, half)
             y = Gemm(halved, w2, b2)
         }""",
-        **{"w1": floats(3, 8), "b1": np.zeros(8, np.float32), "w2": floats(8, 1), "b2": f32([0.5]), "half": f32(0.5)},
+        **{"w1": floats(3, 8), "b1": floats(8), "w2": floats(8, 1), "b2": f32([0.5]), "half": f32(0.5)},
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import groupby
 from typing import Any
 
@@ -54,11 +55,10 @@ class TensorflowTarget(Target):
         return not self.is_last_round and (op.defines("layout_inputs") or type(op) in _SEEN_BY_PASSES)
 
     def translate(self, op: Op, inputs: Sequence[Value], types: Sequence[Any]) -> list[Value]:
-        if op.broadcasts and len(inputs) > 1 and _broadcast_axes(inputs) > MOST_BROADCAST_AXES:
-            widest = inputs[0]
-            for value in inputs[1:]:
-                widest = ops.BroadcastTo()(widest, ops.shape_of(value))
-            inputs = [ops.BroadcastTo()(value, ops.shape_of(widest)) for value in inputs]
+        if op.broadcasts and len(inputs) > 1 and _broadcast_axes(op, inputs) > MOST_BROADCAST_AXES:
+            shape = ops.shape_of(reduce(lambda a, b: ops.BroadcastTo()(a, ops.shape_of(b)), inputs))
+            flat = op.apply(*[ops.reshape(ops.BroadcastTo()(value, shape), [-1]) for value in inputs])
+            return [ops.reshape(value, shape) for value in flat]
         return super().translate(op, inputs, types)
 
     def emit(self, kind: str, inputs: Sequence[Value], attributes: dict[str, Any], types: Sequence[Any]) -> list[Value]:
@@ -83,11 +83,11 @@ class TensorflowTarget(Target):
         return [value if own is type else ops.cast(value, type.dtype) for value, own, type in zip(outputs, made, types)]
 
 
-def _broadcast_axes(inputs: Sequence[Value]) -> int:
+def _broadcast_axes(op: Op, inputs: Sequence[Value]) -> int:
     """How many axes a kernel may have to work on, once it has merged the neighbours that stretch alike."""
     shapes = [value.shape for value in inputs if value.has_rank and value.rank]
     rank = max(map(len, shapes), default=0)
-    if rank <= MOST_BROADCAST_AXES:
+    if rank <= MOST_BROADCAST_AXES or isinstance(op, ops.Where):  # whose kernel merges none
         return rank
     columns = [sizes for sizes in zip(*[(1,) * (rank - len(s)) + s for s in shapes]) if set(sizes) != {1}]
     return len(list(groupby(columns, lambda sizes: sizes if len({*sizes} - {1}) > 1 else [s == 1 for s in sizes])))

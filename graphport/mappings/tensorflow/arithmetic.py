@@ -145,6 +145,11 @@ def write_unsigned_abs(op: ops.Abs, x: Value) -> Value | None:
     return x if x.dtype.kind == "u" else None
 
 
+@writes(ops.Sign)
+def write_unsigned_sign(op: ops.Sign, x: Value) -> Value | None:
+    return ops.Minimum()(x, 1) if x.dtype.kind == "u" else None
+
+
 @writes(ops.Clip, "Relu6")
 def write_clip(op: ops.Clip, x: Value, low: Value, high: Value) -> Value | None:
     bounds = [bound.constant.item() for bound in (low, high) if bound.is_constant and bound.rank == 0]

@@ -11,7 +11,7 @@ from graphport.ops.segments import extent
 row("Gather", op=ops.Gather, ignore=["validate_indices"], export=False)
 row("Where", op=ops.NonZero, export=False)
 
-_LONGEST_COORDINATE = 7
+_LONGEST_COORDINATE, _MOST_SEARCHED_AXES = 7, 5
 _SCATTERS = {"none": "Update", "add": "Add", "max": "Max", "min": "Min"}
 
 
@@ -68,11 +68,14 @@ def _depth(indices: Value) -> int:
     return indices.shape[-1] if indices.has_rank and isinstance(indices.shape[-1], int) else 1
 
 
+def _strides(shape: Value, depth: int) -> Value:
+    return ops.vector([ops.Prod()(shape[axis + 1 : depth]) for axis in range(depth)])
+
+
 def _flattened(x: Value, indices: Value) -> tuple[Value, Value]:
     """`x` with the indexed axes merged into one, and the coordinates into that."""
     depth, shape = _depth(indices), ops.shape_of(x)
-    strides = ops.vector([ops.Prod()(shape[axis + 1 : depth]) for axis in range(depth)])
-    positions = ops.Sum(axes=(-1,), keep_dims=True)(ops.cast(_coordinates(x, indices), INT64) * strides)
+    positions = ops.Sum(axes=(-1,), keep_dims=True)(ops.cast(_coordinates(x, indices), INT64) * _strides(shape, depth))
     return ops.reshape(x, [ops.Prod()(shape[:depth]), shape[depth:]]), positions
 
 
@@ -105,4 +108,6 @@ def write_scatter_nd(op: ops.ScatterNd, x: Value, indices: Value, updates: Value
 def write_non_zero(op: ops.NonZero, x: Value) -> Value:
     if x.has_rank and x.rank == 0:
         return op(ops.reshape(x, [1]))[:, :0]
+    if x.has_rank and x.rank > _MOST_SEARCHED_AXES:
+        return op(ops.reshape(x, [-1])) / _strides(ops.shape_of(x), x.rank) % ops.shape_of(x)
     return emit("Where", x if x.dtype == BOOL else ops.NotEqual()(x, ops.zero(x.dtype)))
