@@ -35,7 +35,8 @@ def _batch_perm(count: int) -> list[int]:
 
 def space_to_batch(x: Value, block: Sequence[Size], pads: Value) -> Value:
     count = len(block)
-    x = ops.pad(x, *[side + [0] * (x.rank - count - 1) for side in _sides(pads, count)])
+    before, after = (side + [0] * (x.rank - count - 1) for side in _sides(pads, count))
+    x = ops.pad(x, before, after)
     batch, *sizes = sizes_of(x)
     outer, rest = [_divided(*pair) for pair in zip(sizes, block)], sizes[count:]
     blocks = ops.reshape(x, [batch, *_interleaved(outer, block), prod(rest)])

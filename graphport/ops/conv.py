@@ -19,6 +19,7 @@ from graphport.ops.window import (
     crop,
     extent,
     gather_windows,
+    interior,
     pad_for,
     per_channel,
     shape_for,
@@ -156,7 +157,8 @@ def mirrored(w: Value, groups: int) -> Value:
 
 def spread(x: Value, w: Value, sweeps: Sequence[Sweep], groups: int, *bias: Value) -> Value:
     """The transposed convolution onto the axes that `sweeps` describe. Their `before` may be negative."""
-    op = ConvTranspose(strides=[s.stride for s in sweeps], dilations=[s.dilation for s in sweeps], groups=groups)
+    strides, dilations = zip(*[(s.stride, s.dilation) for s in sweeps])
+    op = ConvTranspose(strides=strides, dilations=dilations, groups=groups)
     befores = [s.before for s in sweeps]
     missing = [s.before + s.size - ((count - 1) * s.stride + s.extent) for s, count in zip(sweeps, sizes_of(x)[2:])]
     if is_static(befores + missing) and min(befores) >= 0:
@@ -209,8 +211,8 @@ class ConvTranspose(Convolution):
         y = np.zeros((batch, groups * out, *[s.before + s.size + max(s.after, 0) for s in sweeps]), x.dtype)
         for tap in np.ndindex(*kernel):
             cuts = [slice(i * s.dilation, i * s.dilation + s.steps * s.stride, s.stride) for i, s in zip(tap, sweeps)]
-            y[(..., *cuts)] += windows[(slice(None), slice(None), *tap)]
-        y = y[(..., *[slice(s.before, s.before + s.size) for s in sweeps])]
+            y[:, :, *cuts] += windows[:, :, *tap]
+        y = y[interior(sweeps)]
         return y if bias is None else y + bias.reshape(-1, *[1] * len(kernel))
 
     def expand(self, x: Value, w: Value, bias: Value | None = None) -> Value:

@@ -151,11 +151,16 @@ def crop(x: Value, starts: Sequence[Size], sizes: Sequence[Size]) -> Value:
     return ops.reshape(x, [batch, channels, *sizes])  # tells inference the sizes
 
 
+def interior(sweeps: Sequence[Sweep]) -> Any:
+    """The index of what is not padding."""
+    return (..., *[slice(s.before, s.before + s.size) for s in sweeps])
+
+
 def pad_array(x: Array, sweeps: Sequence[Sweep], fill: Any) -> Array:
     if not any(s.before or s.after for s in sweeps):
         return x
     padded = np.full((*x.shape[:2], *[s.before + s.size + s.after for s in sweeps]), fill, x.dtype)
-    padded[(..., *[slice(s.before, s.before + s.size) for s in sweeps])] = x
+    padded[interior(sweeps)] = x
     return padded
 
 
@@ -191,5 +196,6 @@ def add_windows(windows: Value, sweeps: Sequence[Sweep]) -> Value:
     """The opposite of `gather_windows`: adds [batch, channels, steps, window] up into an image."""
     batch, channels, *rest = sizes_of(windows)
     sizes, rows = [s.size for s in sweeps], ops.reshape(windows, [batch, channels, prod(rest)])
-    sums = ops.add_at(rows, ops.reshape(window_positions(sweeps), [-1]), prod(sizes) + 1, 2)
+    length: Size = prod(sizes) + 1
+    sums = ops.add_at(rows, ops.reshape(window_positions(sweeps), [-1]), length, 2)
     return ops.reshape(sums[:, :, :-1], [batch, channels, *sizes])

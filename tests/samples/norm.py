@@ -12,7 +12,7 @@ def batch_norm(x, *vectors, outputs=5, **attributes):
         inputs = {"x": x, "scale": scale, "offset": offset, "mean": mean, "variance": variance}
         return tf.raw_ops.FusedBatchNormV3(**inputs, **attributes)[:outputs]
 
-    return tf_function("FusedBatchNormV3", build, x, *vectors)
+    return tf_function("FusedBatchNormV3", build, x, *vectors, kinks=True)
 
 
 SAMPLES = [
@@ -25,6 +25,7 @@ SAMPLES = [
     tf_op("BiasAddGrad", floats(2, 3, 4), data_format="NCHW"),
     tf_op("LRN", floats(2, 2, 2, 7), depth_radius=2, bias=1.5, alpha=0.3, beta=0.75),
     tf_op("LRN", IMAGE, beta=-0.5),
+    onnx_op("LRN", floats(1, 4, 1, 2, low=300, high=900, dtype=np.float16), size=3),
     tf_op("Softmax", floats(2, 3, 4), gradient=2),
     tf_op("Softmax", f32([[1000, 0, -INF], [-INF, -INF, -INF]])),
     tf_op("Softmax", floats(0, 3)),

@@ -22,23 +22,23 @@ from graphport.ops.blocks import (
 
 @reads("SpaceToBatch", op=SpaceToBatch)
 def read_square_space_to_batch(node: SourceNode, x: Value, pads: Value) -> Value:
-    return SpaceToBatch(block=[node["block_size"]] * 2)(x, pads)
+    return SpaceToBatch(block=(node["block_size"],) * 2)(x, pads)
 
 
 @reads("BatchToSpace", op=BatchToSpace)
 def read_square_batch_to_space(node: SourceNode, x: Value, crops: Value) -> Value:
-    return BatchToSpace(block=[node["block_size"]] * 2)(x, crops)
+    return BatchToSpace(block=(node["block_size"],) * 2)(x, crops)
 
 
 @reads("SpaceToBatchND", op=SpaceToBatch)
 def read_space_to_batch(node: SourceNode, x: Value, block: Value, pads: Value) -> Value:
-    sizes = sizes_in(block, len(block.content))
+    sizes = tuple(sizes_in(block, len(block.content)))
     return SpaceToBatch(block=sizes)(x, pads) if block.is_constant else space_to_batch(x, sizes, pads)
 
 
 @reads("BatchToSpaceND", op=BatchToSpace)
 def read_batch_to_space(node: SourceNode, x: Value, block: Value, crops: Value) -> Value:
-    sizes = sizes_in(block, len(block.content))
+    sizes = tuple(sizes_in(block, len(block.content)))
     return BatchToSpace(block=sizes)(x, crops) if block.is_constant else batch_to_space(x, sizes, crops)
 
 

@@ -31,10 +31,12 @@ def write_conv(op: Conv, x: Value, w: Value, *bias: Value) -> Value | None:
     is_depthwise = op.groups > 1 and w.shape[1] == 1 and rank <= 2
     if rank > 3 or w.size == 0 or 0 in x.shape[1:] or (op.groups > _MOST_SPLIT_GROUPS and not is_depthwise):
         return None
-    if max(op.dilations) > 1:
-        return _dilated(op, x, w, *bias)
-    if (padding := named_padding(op, sweeps)) is None:
+    padding, is_dilated = named_padding(op, sweeps), max(op.dilations) > 1
+    # TensorFlow Lite takes any padding of interleaved images for that of "SAME" with a stride of 1.
+    if padding is None or (padding == "SAME" and is_dilated and max(op.strides) > 1):
         return op.padded_as([])(pad_for(x, sweeps), w, *bias)
+    if is_dilated:
+        return _dilated(op, x, w, *bias)
     if is_depthwise and len(set(op.strides)) > 1:
         common = gcd(*op.strides)
         dense = op.padded_as([]).replace(strides=[common] * rank)(pad_for(x, sweeps), w, *bias)
@@ -56,7 +58,7 @@ def _subsampled(x: Value, strides: list[int]) -> Value:
 def _dilated(op: Conv, x: Value, w: Value, *bias: Value) -> Value:
     """A plain convolution on each interleaved image, which is also how TensorFlow itself writes it."""
     sweeps = op.sweeps_of(x, w)
-    block = [1 if s.kernel == 1 else s.dilation for s in sweeps]
+    block = tuple(1 if s.kernel == 1 else s.dilation for s in sweeps)
     if max(block) == 1:
         return op.replace(dilations=block)(x, w, *bias)
     extra = [-(s.size + s.before + s.after) % factor for s, factor in zip(sweeps, block)]

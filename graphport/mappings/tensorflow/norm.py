@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphport import ops
-from graphport.ir import Results, Value
+from graphport.ir import FLOAT32, Results, Value
 from graphport.mappings import SourceNode
 from graphport.mappings.tensorflow import reads, writes
 from graphport.mappings.tensorflow.window import Layout, emit_channels_last
@@ -30,8 +30,9 @@ def read_batch_norm(node: SourceNode, x: Value, scale: Value, bias: Value, mean:
         running = fresh if factor == 1 else [old * (1 - factor) + new * factor for old, new in zip(running, fresh)]
     terms = batch_norm_terms(scale, bias, mean, variance, node["epsilon"])
     gain, shift = (_per_channel(node, term) for term in terms)
+    statistics = [ops.StopGradient()(vector) for vector in (*running, mean, variance)]  # as in TensorFlow
     unspecified = ops.full([], 0, scale.dtype)
-    return [ops.cast(wide * gain + shift, x.dtype), *running, mean, variance, unspecified][: node.output_count]
+    return [ops.cast(wide * gain + shift, x.dtype), *statistics, unspecified][: node.output_count]
 
 
 @reads("FusedBatchNormGrad", "FusedBatchNormGradV2", "FusedBatchNormGradV3", op=BatchNorm)
@@ -78,6 +79,6 @@ def read_local_response_norm(node: SourceNode, x: Value) -> Value:
 
 @writes(LocalResponseNorm, "LRN")
 def write_local_response_norm(op: LocalResponseNorm, x: Value) -> Value | None:
-    if x.rank != 4 or op.before != op.after:
+    if x.rank != 4 or op.before != op.after or x.dtype != FLOAT32:  # in half precision, the squares overflow
         return None
     return emit_channels_last("LRN", x, depth_radius=op.before, bias=op.bias, alpha=op.alpha, beta=op.beta)

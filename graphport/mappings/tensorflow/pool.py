@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import prod
 from typing import Any, TypeVar
 
@@ -12,7 +13,7 @@ from graphport.mappings.tensorflow import reads, writes
 from graphport.mappings.tensorflow.window import Layout, emit_windowed, named_padding, sizes_in
 from graphport.ops.conv import Conv
 from graphport.ops.pool import AveragePool, MaxPool, Pool
-from graphport.ops.window import flatten_space, gather_windows, sizes_of
+from graphport.ops.window import Size, flatten_space, gather_windows, sizes_of
 
 AnyPool = TypeVar("AnyPool", bound=Pool)
 
@@ -77,7 +78,7 @@ def read_max_pool_with_argmax(node: SourceNode, x: Value) -> Results:
     return layout.leave(op(x)), layout.leave(index)
 
 
-def _windows(node: SourceNode, x: Value, kernel: list[int], fill: Any = None) -> Value:
+def _windows(node: SourceNode, x: Value, kernel: Sequence[Size], fill: Any = None) -> Value:
     """[batch, rows, columns, window, channels]."""
     layout = Layout(node, 2)
     x = layout.leave(layout.enter(x))

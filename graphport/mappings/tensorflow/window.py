@@ -40,11 +40,11 @@ class Layout:
             raise GraphportError(f"expected {len(self.perm)} entries, not {list(items)}")
         return [items[axis] for axis in self.perm]
 
-    def spatial(self, items: Sequence[int], neutral: int = 1) -> list[int]:
+    def spatial(self, items: Sequence[int], neutral: int = 1) -> tuple[int, ...]:
         batch, channels, *rest = self.ordered(items)
         if batch != neutral or channels != neutral:
             raise UnsupportedError(f"{list(items)} must be {neutral} for the batch and the channels")
-        return rest
+        return tuple(rest)
 
     def padding(self) -> dict[str, Any]:
         """As properties of a windowed op."""
@@ -65,7 +65,7 @@ def sizes_in(shape: Value, count: int) -> list[Size]:
 
 
 def named_padding(op: Windowed, sweeps: Sequence[Sweep]) -> str | None:
-    """ "SAME" or "VALID", if either is what the op does."""
+    """The name of the op's padding, if it is "SAME" or "VALID"."""
     if op.auto_pad:
         return "SAME" if op.auto_pad == "SAME_UPPER" else None
     if all(s.before == 0 and s.after == 0 for s in sweeps):
