@@ -56,8 +56,17 @@ def cast(x: Value, dtype: Any) -> Value:
     return x if x.dtype == dtype else Cast(dtype=dtype)(x)
 
 
+def _unless_changed(x: Value, other: Value, neutral: int) -> Value | None:
+    """`x`, if `other` is the integer scalar that leaves it as it is. Arithmetic on sizes is full of those."""
+    is_integer_scalar = other.is_constant and other.dtype == x.dtype and other.dtype.kind == "i" and other.shape == ()
+    return x if is_integer_scalar and other.constant == neutral else None
+
+
 class Add(Ufunc):
     ufunc = np.add
+
+    def simplify(self, a: Value, b: Value) -> Value | None:
+        return _unless_changed(a, b, 0)
 
     def infer_content(self, a: Array, b: Array) -> Array:
         return np.where(b == 0, a, np.where(a == 0, b, _on_integers(int.__add__, a, b)))
@@ -69,6 +78,9 @@ class Add(Ufunc):
 class Sub(Ufunc):
     ufunc = np.subtract
 
+    def simplify(self, a: Value, b: Value) -> Value | None:
+        return _unless_changed(a, b, 0)
+
     def infer_content(self, a: Array, b: Array) -> Array:
         return np.where(b == 0, a, _on_integers(int.__sub__, a, b))
 
@@ -78,6 +90,9 @@ class Sub(Ufunc):
 
 class Mul(Ufunc):
     ufunc = np.multiply
+
+    def simplify(self, a: Value, b: Value) -> Value | None:
+        return _unless_changed(b, a, 1) if a.is_constant and not b.is_constant else _unless_changed(a, b, 1)
 
     def infer_content(self, a: Array, b: Array) -> Any:
         return np.frompyfunc(lambda *dims: multiply_dims(dims), 2, 1)(a, b)
@@ -109,6 +124,9 @@ def _nonzero_divisor(b: Array) -> Array:
 
 class FloorDiv(Elementwise):
     is_differentiable = False
+
+    def simplify(self, a: Value, b: Value) -> Value | None:
+        return _unless_changed(a, b, 1)
 
     def infer_content(self, a: Array, b: Array) -> Any:
         return np.frompyfunc(divide_dims, 2, 1)(a, b)
