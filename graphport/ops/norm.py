@@ -7,12 +7,13 @@ from math import prod
 
 from graphport import ops
 from graphport.errors import GraphportError
-from graphport.ir import FLOAT32, FLOAT64, Op, TensorType, Value, normalize_axis
+from graphport.ir import FLOAT32, Op, TensorType, Value, normalize_axis
+from graphport.ir.types import NARROW_FLOATS
 from graphport.ops.window import per_channel, sizes_of
 
 
 def widened(x: Value) -> Value:
-    return x if x.dtype == FLOAT64 else ops.cast(x, FLOAT32)
+    return ops.cast(x, FLOAT32) if x.dtype in NARROW_FLOATS else x
 
 
 def moments(x: Value, axes: Sequence[int]) -> tuple[Value, Value, Value]:

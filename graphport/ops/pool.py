@@ -26,6 +26,7 @@ from graphport.ir import (
     lowest,
 )
 from graphport.ops.conv import spread
+from graphport.ops.norm import widened
 from graphport.ops.window import (
     Size,
     Sweep,
@@ -178,8 +179,8 @@ class AveragePool(Pool):
         return ops.Div().compute(_combine_windows(np.add, x, sweeps, 0), counts)
 
     def expand(self, x: Value) -> Value:
-        sweeps = self.sweeps_of(x)
-        return ops.Sum(axes=(-1,))(gather_windows(x, sweeps)) / self.counts(sweeps, x.dtype)
+        sweeps, wide = self.sweeps_of(x), widened(x)
+        return ops.cast(ops.Sum(axes=(-1,))(gather_windows(wide, sweeps)) / self.counts(sweeps, wide.dtype), x.dtype)
 
     def after_padding(self, x: Value) -> Value:
         """The same, with the padding in an op of its own."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from graphport import ops
 from graphport.ir import Array, Gradients, Node, Op, TensorType, Value, normalize_axis
+from graphport.ops.norm import widened
 
 
 class AlongAxis(Op, abstract=True):
@@ -25,6 +26,7 @@ class AlongAxis(Op, abstract=True):
 
     def shifted(self, x: Value) -> Value:
         """At most 0, so that the exponential cannot overflow."""
+        x = widened(x)
         return x - ops.StopGradient()(ops.Max(axes=(self.axis,), keep_dims=True)(x))
 
     def layout_inputs(self, node: Node) -> int:
@@ -43,7 +45,7 @@ class Softmax(AlongAxis):
 
     def expand(self, x: Value) -> Value:
         weights = ops.Exp()(self.shifted(x))
-        return weights / self.total(weights)
+        return ops.cast(weights / self.total(weights), x.dtype)
 
     def gradient(self, node: Node, grad: Value) -> Gradients:
         return [(grad - self.total(grad * node.output)) * node.output]
@@ -52,7 +54,7 @@ class Softmax(AlongAxis):
 class LogSoftmax(AlongAxis):
     def expand(self, x: Value) -> Value:
         shifted = self.shifted(x)
-        return shifted - ops.Log()(self.total(ops.Exp()(shifted)))
+        return ops.cast(shifted - ops.Log()(self.total(ops.Exp()(shifted))), x.dtype)
 
     def gradient(self, node: Node, grad: Value) -> Gradients:
         return [grad - self.total(grad) * ops.Exp()(node.output)]

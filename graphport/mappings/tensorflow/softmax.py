@@ -6,6 +6,7 @@ from graphport import ops
 from graphport.ir import INT64, Results, Value
 from graphport.mappings import SourceNode, emit
 from graphport.mappings.tensorflow import reads, writes
+from graphport.ops.norm import widened
 from graphport.ops.softmax import AlongAxis, LogSoftmax, Softmax
 
 
@@ -23,10 +24,11 @@ def read_log_softmax(node: SourceNode, x: Value) -> Value:
 @writes(LogSoftmax, "LogSoftmax")
 def write_softmax(op: AlongAxis, x: Value) -> Value:
     kind = "Softmax" if isinstance(op, Softmax) else "LogSoftmax"
+    rows = widened(x) if kind == "LogSoftmax" else x  # in half precision, the kernel rounds small losses to 0
     if op.axis == -1:
-        return emit(kind, x)
-    rows = ops.move_axis(x, op.axis, -1)
-    return ops.move_axis(emit(kind, rows, out=rows.type), -1, op.axis)
+        return ops.cast(emit(kind, rows, out=rows.type), x.dtype)
+    rows = ops.move_axis(rows, op.axis, -1)
+    return ops.cast(ops.move_axis(emit(kind, rows, out=rows.type), -1, op.axis), x.dtype)
 
 
 @reads("L2Loss", op=ops.Sum)
