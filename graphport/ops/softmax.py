@@ -52,6 +52,13 @@ class Softmax(AlongAxis):
 
 
 class LogSoftmax(AlongAxis):
+    def compute(self, x: Array) -> Array:
+        """The maximum's term of 1 is kept out of the sum, where it would round a small loss away."""
+        shifted = x - x.max(self.axis, keepdims=True, initial=-np.inf)
+        is_maximum = shifted == 0
+        others = np.exp(shifted).sum(self.axis, keepdims=True, where=~is_maximum)
+        return shifted - np.log1p(others + (is_maximum.sum(self.axis, x.dtype, keepdims=True) - 1))
+
     def expand(self, x: Value) -> Value:
         shifted = self.shifted(x)
         return ops.cast(shifted - ops.Log()(self.total(ops.Exp()(shifted))), x.dtype)
