@@ -12,11 +12,11 @@ def batch_norm(x, *vectors, outputs=5, **attributes):
         inputs = {"x": x, "scale": scale, "offset": offset, "mean": mean, "variance": variance}
         return tf.raw_ops.FusedBatchNormV3(**inputs, **attributes)[:outputs]
 
-    return tf_function("FusedBatchNormV3", build, x, *vectors, kinks=True)
+    return tf_function("FusedBatchNormV3", build, x, *vectors, kinks=outputs > 1)
 
 
 SAMPLES = [
-    batch_norm(IMAGE, *STATISTICS, is_training=False, outputs=3),
+    batch_norm(IMAGE, *STATISTICS[:2], *map(const, STATISTICS[2:]), is_training=False, outputs=3),
     batch_norm(IMAGE, *STATISTICS, is_training=False, data_format="NCHW", epsilon=0.1, outputs=1),
     batch_norm(IMAGE.astype(np.float16), *STATISTICS, is_training=False, outputs=1),
     batch_norm(IMAGE, *STATISTICS, exponential_avg_factor=0.3),
