@@ -51,7 +51,11 @@ def decode_type(proto: Any) -> Any:
     kind = proto.WhichOneof("value")
     if kind == "sequence_type":
         element = decode_type(proto.sequence_type.elem_type)
-        return SequenceType(element) if isinstance(element, TensorType) and not is_untyped(element) else UNTYPED
+        if not isinstance(element, TensorType) or is_untyped(element):
+            return UNTYPED
+        # A symbol would say that all elements have the same size.
+        shape = element.shape and tuple([size if isinstance(size, int) else None for size in element.shape])
+        return SequenceType(element._replace(shape=shape))
     if kind == "optional_type":
         return OptionalType(decode_type(proto.optional_type.elem_type))
     tensor = proto.tensor_type
