@@ -131,7 +131,8 @@ class Translator:
         else:
             outputs = as_list(reader.read(source, *inputs))
         source.check_attributes()
-        return [_with_dtype(value, number) for value, number in zip(outputs, source.dtypes)]
+        # The handle of a reference variable has a dtype of its own, whatever the variable holds.
+        return [v if self.resources.find(v) else _with_dtype(v, number) for v, number in zip(outputs, source.dtypes)]
 
     def writes(self, node: BodyNode) -> bool:
         return self.may_write and any(inner.kind in WRITES for inner in self.library.with_callees([node]))
