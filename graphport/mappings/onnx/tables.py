@@ -47,7 +47,7 @@ def read_label_encoder(node: SourceNode, x: Value) -> Value:
     else:
         keys, values = _column(node, "keys"), _column(node, "values")
     found = Lookup()(x, keys, values, _default(node, values.dtype))
-    if is_float(keys.dtype) and np.isnan(keys.constant).any():  # here NaN is a key like any other
+    if node.version >= 4 and is_float(keys.dtype) and np.isnan(keys.constant).any():  # NaN became a key like others
         return ops.Where()(ops.IsNan()(x), values[np.flatnonzero(np.isnan(keys.constant))[-1]], found)
     return found
 
