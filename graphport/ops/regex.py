@@ -80,13 +80,30 @@ def _translate(token: re.Match[str], is_multiline: bool) -> str:
     return _ASSERTIONS.get(text, text.replace("(?<", "(?P<"))
 
 
+def _repeats_nothing(parts: list[str]) -> bool:
+    """Whether a repeated group can match the empty string. Python and RE2 leave such a loop at different points."""
+    starts = []
+    for index, part in enumerate(parts[:-1]):
+        if part[:1] == "(" and part[-1] != ")":
+            starts.append(index)
+        elif part == ")":
+            group = "".join(parts[starts.pop() : index + 1])
+            if parts[index + 1].startswith(("*", "+", "{")) and re.match(group, ""):
+                return True
+    return False
+
+
 @lru_cache
 def _compile(pattern: str) -> re.Pattern[str]:
     is_multiline = bool(re.match(r"\(\?[is]*m", pattern))
+    parts = [_translate(token, is_multiline) for token in re.finditer(_TOKEN, pattern)]
     try:
-        return re.compile("".join(_translate(token, is_multiline) for token in re.finditer(_TOKEN, pattern)))
+        compiled = re.compile("".join(parts))
     except re.error as error:
         raise UnsupportedError(f"the regular expression {pattern!r} is not supported: {error}") from error
+    if _repeats_nothing(parts):
+        raise UnsupportedError(f"the regular expression {pattern!r} repeats a group that may be empty")
+    return compiled
 
 
 def literal_choices(pattern: str) -> list[str] | None:

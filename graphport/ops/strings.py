@@ -99,6 +99,8 @@ class FormatNumber(EachElement):
             return b"true" if element else b"false"
         if isinstance(element, complex):
             return b"(%s,%s)" % (self.convert(element.real), self.convert(element.imag))
+        if isinstance(element, float) and math.isnan(element) and math.copysign(1, element) < 0:
+            return self.convert(-math.inf).replace(b"inf", b"nan")  # Python drops the sign of NaN
         fill, kind = self.fill, "s" if isinstance(element, bytes) else "d"
         if isinstance(element, float):
             kind = "g" if self.shortest else "e" if self.scientific else "f"

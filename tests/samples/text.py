@@ -3,7 +3,7 @@ import numpy as np
 from tests.samples import INF, NAN, bools, f32, i32, i64, onnx_op, strings, tf_op
 
 TEXTS = strings([" Hot  tea,\tPLEASE! ", "", "a,,b;", "Éß ΑΣ", ",", "baac\n", "x\vy 12"])
-NUMBERS = f32([1.5, NAN, -INF, 1e10, -0.0, 1e-5])
+NUMBERS = f32([1.5, NAN, -NAN, -INF, 1e10, -0.0, 1e-5])
 EVERY_LENGTH = np.array([bytes((7 * i + 3 * size) % 256 for i in range(size)) for size in range(260)], object)
 PATTERNS = [r"a*", r"", r"c$", r"(?m)^|$", r"\s+", r"|a", r"\b\w", r"[^\W\d]{2,}?", r"(?i)t(e)a|(é)", r"\Q,,\E|a{,2}"]
 PATTERNS += [r"[[:upper:][:^ascii:]]+", r"[]a-]\x{63}|\101|.\z"]
@@ -47,6 +47,7 @@ SAMPLES = [
     tf_op("StaticRegexFullMatch", TEXTS, pattern=r"\w+\s|[a-z,;]*"),
     tf_op("RegexFullMatch", TEXTS, r"(?s).*a.*"),
     tf_op("StaticRegexFullMatch", TEXTS, pattern=r"\pL+", refuses="numpy"),
+    tf_op("StaticRegexReplace", TEXTS, pattern="(a*)+", rewrite=r"\1", refuses="numpy onnx"),
     tf_op("StaticRegexReplace", TEXTS, pattern=r"[,\-!-#É]", rewrite=""),
     tf_op("StaticRegexReplace", TEXTS, pattern=r"\s", rewrite=" _"),
     tf_op("RegexReplace", TEXTS, "a", "aa", replace_global=False),

@@ -25,7 +25,15 @@ from graphport.ops.strings import (
     to_text,
 )
 
-row("AsString", op=FormatNumber, **{name: Attr(name) for name in FormatNumber.properties})
+row(
+    "AsString",
+    op=FormatNumber,
+    precision=Attr("precision"),
+    width=Attr("width"),
+    fill=Attr("fill"),
+    scientific=Attr("scientific"),
+    shortest=Attr("shortest"),
+)
 row("StringToNumber", op=ParseNumber, dtype=Attr("out_type"))
 row("StringStrip", op=StringStrip)
 row("StringToHashBucketFast", op=StringHash, buckets=Attr("num_buckets"))
