@@ -27,6 +27,12 @@ def locate(lengths: Value) -> tuple[Value, Value]:
     return rows, ops.arange(total) - ops.Gather()(splits, rows)
 
 
+def padded_rows(values: Value, lengths: Value) -> Value:
+    """The matrix whose rows begin with this many of the values each, and go on with zeros."""
+    blank = ops.full([ops.dim(lengths, 0), longest(lengths)], ops.zero(values.dtype))
+    return ops.ScatterNd()(blank, ops.stack(locate(lengths), 1), values)
+
+
 def coordinates(row_count: Value, levels: list[Value]) -> Value:
     """Of each innermost element, given the lengths of the rows on each level of nesting."""
     found = ops.arange(row_count)[:, None]

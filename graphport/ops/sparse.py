@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
+
 from graphport import ops
-from graphport.ir import INT64, Op, Results, Value
+from graphport.ir import INT64, Op, Results, Value, constant
 from graphport.ops.ragged import locate, longest
 from graphport.ops.segments import count_ids
 from graphport.ops.sorting import unique
 
 
-def _strides(shape: Value) -> Value:
-    return ops.vector([ops.Prod()(shape[axis + 1 :]) for axis in range(shape.static_dim(0))])
+def strides(shape: Value) -> Value:
+    """The number of elements, and then the step of each axis.
+
+    A sparse shape may pass 2**53, where some runtimes' reductions round; single products and sums do not.
+    """
+    sizes = [shape[axis] for axis in range(shape.static_dim(0))]
+    return ops.vector(list(accumulate(sizes[::-1], ops.Mul(), initial=constant(1)))[::-1])
 
 
 def flat_positions(coordinates: Value, shape: Value) -> Value:
     """Each row of coordinates as a position in row-major order."""
-    return ops.Sum(axes=(1,))(coordinates * _strides(shape))
+    return ops.CumSum(axis=1)(ops.pad(coordinates * strides(shape)[1:], [1], [0]))[:, -1]
 
 
 def unravel(positions: Value, shape: Value) -> Value:
     """The opposite of `flat_positions`."""
     shape = ops.Maximum()(shape, 1)
-    return positions[:, None] / _strides(shape) % shape
+    return positions[:, None] / strides(shape)[1:] % shape
 
 
 def from_rows(values: Value, lengths: Value) -> tuple[Value, Value, Value]:

@@ -15,7 +15,30 @@ def to_tensor(*inputs, kinds):
     return tf_op("RaggedTensorToTensor", *inputs, row_partition_types=kinds.split())
 
 
+def map_rows(name, function, values, *splits, gives, **options):
+    def mapped(values, *splits):
+        rows = tf.RaggedTensor.from_nested_row_splits(values, splits, validate=False)
+        return tf.nest.flatten(tf.map_fn(function, rows, fn_output_signature=gives), expand_composites=True)
+
+    return tf_function(name, mapped, values, *splits, **options)
+
+
+def ragged(dtype, *shape, depth=0):
+    return tf.RaggedTensorSpec(shape, dtype, ragged_rank=depth)
+
+
 SAMPLES = [
+    map_rows("map_to_dense", lambda row: tf.reduce_sum(row, 0), FLAT, INNER, gives=tf.float32),
+    map_rows("map_rows", lambda row: row[1:] ** 2, FLAT, INNER, gives=ragged(tf.float32, None, None)),
+    map_rows(
+        "map_nested",
+        lambda row: row + 2**60,
+        i64([1, -(2**62), 3, 4, 5]),
+        OUTER,
+        INNER,
+        gives=ragged(tf.int64, None, None, depth=1),
+    ),
+    map_rows("map_nothing", lambda row: -row, floats(0), i64([0]), gives=ragged(tf.float32, None)),
     tf_op("SparseToDense", AT, SHAPE, VALUES, f32(-1)),
     tf_op("SparseToDense", i32([3, 0]), [5], "x", "", validate_indices=False),
     tf_op("SparseToDense", i32(1), [3], f32(2), 0.0),
@@ -31,6 +54,7 @@ SAMPLES = [
     tf_op("SparseReduceSum", AT, VALUES, SHAPE, i32([0]), keep_dims=True),
     tf_op("SparseReduceSum", AT, VALUES, SHAPE, i32([0])),
     tf_op("SparseReshape", AT, SHAPE, i64([2, -1, 2])),
+    tf_op("SparseReshape", i64([[2**31 + 1, 2**30 + 1]]), i64([2**32 - 1, 2**30 + 3]), i64([-1])),
     tf_op("SparseReshape", NOWHERE, i64([0, 3]), i64([-1])),
     tf_op("SparseFillEmptyRows", AT[::-1], VALUES, SHAPE, f32(9)),
     tf_op("SparseFillEmptyRows", NOWHERE, strings([]), SHAPE, "none"),

@@ -10,7 +10,7 @@ from graphport.formats.onnx_tensors import element_type
 from graphport.ir import BOOL, INT64, STRING, Results, TensorType, Value, constant, is_integer
 from graphport.mappings import Attr, SourceNode, emit, emit_all
 from graphport.mappings.onnx import reads, row, writes
-from graphport.ops.ragged import locate, longest
+from graphport.ops.ragged import locate, padded_rows
 from graphport.ops.regex import RegexFullMatch, RegexReplace, literal_choices
 from graphport.ops.segments import count_ids
 from graphport.ops.strings import (
@@ -61,12 +61,6 @@ def write_change_case(op: ChangeCase, x: Value) -> Value:
     return ops.reshape_like(words[:-1], x)
 
 
-def _padded(pieces: Value, counts: Value) -> Value:
-    """A matrix with a row of pieces for each count."""
-    blank = ops.full([ops.dim(counts, 0), longest(counts)], strings(""))
-    return ops.ScatterNd()(blank, ops.stack(locate(counts), 1), pieces)
-
-
 def _without_blanks(pieces: Value, counts: Value, wholes: Value | None) -> tuple[Value, Value]:
     """Drops the empty pieces, or given the strings that were split, only the pieces of the empty ones."""
     rows, _ = locate(counts)
@@ -80,7 +74,7 @@ def read_string_split(node: SourceNode, x: Value) -> Results:
     texts = texts if delimiter else StringStrip()(texts)
     pieces, counts = SplitOnText(limit=max(node.get("maxsplit", -1), -1)).apply(texts, strings(delimiter))
     pieces, counts = _without_blanks(pieces, counts, texts if delimiter else None)
-    matrix = _padded(pieces, counts)
+    matrix = padded_rows(pieces, counts)
     return ops.reshape(matrix, [ops.shape_of(x), ops.dim(matrix, 1)]), ops.reshape_like(counts, x)
 
 
@@ -125,7 +119,7 @@ def write_regex_replace(op: RegexReplace, x: Value) -> Value:
     pieces, counts = _split(ops.reshape(x, [-1]), [to_bytes(text) for text in choices], -1 if op.everywhere else 1)
     if op.rewrite:
         pieces = ops.Where()(locate(counts)[1] > 0, strings(op.rewrite), strings("")) + pieces
-    return ops.reshape_like(JoinStrings()(_padded(pieces, counts)), x)
+    return ops.reshape_like(JoinStrings()(padded_rows(pieces, counts)), x)
 
 
 @writes(FormatNumber, "Cast")

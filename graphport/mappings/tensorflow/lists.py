@@ -7,16 +7,17 @@ from typing import Any
 
 from graphport import ops
 from graphport.errors import UnsupportedError
-from graphport.ir import INT64, Results, SequenceType, Value, constant
+from graphport.formats.tensorflow_tensors import VARIANT
+from graphport.ir import FLOAT64, INT64, Results, SequenceType, Value, constant
 from graphport.mappings import SourceNode
 from graphport.mappings.tensorflow import reads, row
 from graphport.ops import sequence
+from graphport.ops.records import stack_records
 from graphport.ops.sequence import SequenceRead, SequenceResize, SequenceSet, SequenceStack, length, list_type
 
 row("TensorListLength", op=sequence.SequenceLength, export=False)
 row("TensorListPushBack", op=sequence.SequenceInsert, export=False)
 row("TensorListResize", op=SequenceResize, export=False)
-row("TensorListGetItem", op=SequenceRead, export=False)
 
 
 def shape_input(sizes: Any) -> Value:
@@ -24,7 +25,14 @@ def shape_input(sizes: Any) -> Value:
     return constant(-1 if sizes is None else [size if isinstance(size, int) else -1 for size in sizes], INT64)
 
 
+def _holds_records(node: SourceNode) -> bool:
+    """Variants in a list are ragged tensors, whose records do not have the shape that the node declares."""
+    return isinstance(node["element_dtype"], int) and node["element_dtype"] == VARIANT
+
+
 def _write(items: Value, index: Value, item: Value, grows: bool) -> Value:
+    if isinstance(item.type, SequenceType):
+        raise UnsupportedError("a list of lists is not supported")
     return (sequence.SequencePut() if grows else SequenceSet())(items, index, item)
 
 
@@ -59,7 +67,14 @@ def read_empty(node: SourceNode, shape: Value, capacity: Value) -> Value:
 
 @reads("TensorListReserve", op=sequence.SequenceReserve)
 def read_reserve(node: SourceNode, shape: Value, count: Value) -> Value:
+    if _holds_records(node):
+        return sequence.SequenceReserve(dtype=FLOAT64)(count, -1)
     return sequence.SequenceReserve(dtype=node["element_dtype"])(count, shape)
+
+
+@reads("TensorListGetItem", op=SequenceRead)
+def read_get_item(node: SourceNode, items: Value, index: Value, shape: Value) -> Value:
+    return SequenceRead()(items, index, -1 if _holds_records(node) else shape)
 
 
 @reads("TensorListFromTensor", op=sequence.SequenceUnstack)
@@ -87,7 +102,7 @@ def read_pop_back(node: SourceNode, items: Value, shape: Value) -> Results:
 
 @reads("TensorListStack", op=SequenceStack)
 def read_stack(node: SourceNode, items: Value, shape: Value) -> Value:
-    count, rows = node["num_elements"], SequenceStack()(items, shape)
+    count, rows = node["num_elements"], stack_records(items) if _holds_records(node) else SequenceStack()(items, shape)
     return ops.reshape(rows, [count, *ops.dims(rows)[1:]]) if count >= 0 and rows.has_rank else rows
 
 

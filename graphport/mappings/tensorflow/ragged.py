@@ -8,6 +8,7 @@ from graphport.ir import INT64, Results, Value, is_float
 from graphport.mappings import SourceNode
 from graphport.mappings.tensorflow import reads
 from graphport.ops.ragged import coordinates, lengths_of, locate, longest, splits_of, take_rows, uniform_levels
+from graphport.ops.records import pack_rows, unpack_rows
 from graphport.ops.segments import count_ids
 
 
@@ -64,3 +65,28 @@ def read_ragged_to_tensor(node: SourceNode, shape: Value, values: Value, default
         fits = ops.AllOf(axes=(1,))(at < ops.vector(sizes))
         at, values = ops.compress(at, fits), ops.compress(values, fits)
     return ops.ScatterNd()(ops.full([*sizes, ops.shape_of(values)[1:]], default), at, values)
+
+
+# A variant that holds a ragged tensor is one of our records.
+
+
+@reads("RaggedTensorToVariant", op=ops.Concat)
+def read_ragged_to_variant(node: SourceNode, *inputs: Value) -> Value:
+    *splits, values = inputs
+    if node["batched_input"]:
+        if not splits:  # each row of a dense tensor stands alone
+            count, size, *inner = ops.dims(values)
+            splits, values = [ops.arange(count + 1) * size], ops.reshape(values, [count * size, *inner])
+        return pack_rows(splits, values)
+    count = ops.dim(splits[0], 0) - 1 if splits else ops.dim(values, 0)
+    return pack_rows([ops.vector([0, count]), *splits], values)[0]
+
+
+@reads("RaggedTensorFromVariant", op=ops.GatherNd)
+def read_ragged_from_variant(node: SourceNode, records: Value) -> Results:
+    node.ignore("input_ragged_rank")  # it follows from the output's
+    is_single = records.rank % 2
+    splits, values = unpack_rows(
+        records[None] if is_single else records, node.output_count - 1 + is_single, node["Tvalues"]
+    )
+    return [*splits[is_single:], values]

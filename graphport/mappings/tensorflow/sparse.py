@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from graphport import ops
 from graphport.errors import UnsupportedError
-from graphport.ir import INT64, Results, Value, is_complex
+from graphport.ir import INT64, Results, Value, is_complex, normalize_axes
 from graphport.mappings import Attr, SourceNode
 from graphport.mappings.tensorflow import reads, row
 from graphport.ops.segments import count_ids
 from graphport.ops.sorting import argsort, invert_permutation
-from graphport.ops.sparse import SetOperation, flat_positions, from_rows, kept_values, unravel
+from graphport.ops.sparse import SetOperation, flat_positions, from_rows, kept_values, strides, unravel
 
 row("DenseToDenseSetOperation", op=SetOperation, operation=Attr("set_operation"), ignore=["validate_indices"])
 
@@ -63,13 +63,13 @@ def read_sparse_reduce_sum(node: SourceNode, indices: Value, values: Value, shap
     if node["keep_dims"]:
         return totals
     if axes.is_constant:
-        return ops.Squeeze(axes=sorted({axis % totals.rank for axis in axes.constant.ravel().tolist()}))(totals)
+        return ops.squeeze(totals, *normalize_axes(axes.constant.ravel().tolist(), totals.rank))
     return ops.reshape(totals, ops.compress(shape, ~is_reduced))
 
 
 @reads("SparseReshape", op=ops.FloorMod)
 def read_sparse_reshape(node: SourceNode, indices: Value, shape: Value, wanted: Value) -> Results:
-    rest = ops.Prod()(shape) / ops.Maximum()(abs(ops.Prod()(wanted)), 1)
+    rest = strides(shape)[0] / ops.Maximum()(abs(strides(wanted)[0]), 1)
     wanted = ops.Where()(wanted < 0, rest, wanted)
     return unravel(flat_positions(indices, shape), wanted), wanted
 
