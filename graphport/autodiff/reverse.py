@@ -6,8 +6,10 @@ from collections.abc import Collection, Sequence
 
 from graphport import ops
 from graphport.autodiff import control
+from graphport.autodiff.recurrent import through_lstm
 from graphport.errors import GraphportError, Refusal, UnsupportedError
 from graphport.ir import Graph, Node, TensorType, Value, as_list, current_graph, is_complex, is_float
+from graphport.ops.recurrent import Lstm
 from graphport.ops.sequence import add_gradients, zeros_for
 
 
@@ -43,6 +45,8 @@ def _input_gradients(node: Node, grads: dict[Value, Value], varying: Collection[
     op = node.op
     if isinstance(op, ops.If | ops.While):
         return control.through_nested(node, grads, varying)
+    if isinstance(op, Lstm) and (fast := through_lstm(node, grads, varying)) is not None:
+        return fast
     if not op.defines("gradient") and op.defines("expand"):
         return _through_expansion(node, grads, varying)
     incoming = [grads.get(v) if v in grads or not carries_gradient(v) else zeros_for(v) for v in node.outputs]

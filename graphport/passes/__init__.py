@@ -8,6 +8,7 @@ from graphport.passes.cleanup import clean_up
 from graphport.passes.layout import optimize_layout
 from graphport.passes.loops import simplify_loops
 from graphport.passes.norms import recover_norms
+from graphport.passes.recurrent import recover_recurrent
 from graphport.passes.shapes import trace_sizes
 from graphport.passes.simplify import polish, simplify
 from graphport.passes.windows import fold_windows
@@ -19,6 +20,7 @@ PASSES = [
     simplify,
     recover_norms,
     recover_activations,
+    recover_recurrent,
     simplify,
     optimize_layout,
     simplify,
