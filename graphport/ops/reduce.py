@@ -81,8 +81,10 @@ class Reduction(Op, abstract=True):
     def kept(self, node: Node, reduced: Value) -> Value:
         """Something with the output's shape, with the reduced axes put back."""
         x, *axes = node.inputs
-        if self.keep_dims:
+        if self.keep_dims or self.axes == ():
             return reduced
+        if self.axes and not x.has_rank:
+            axes = [ops.vector(self.axes)]
         if axes:
             return ops.reshape(reduced, ops.Where()(ops.axis_mask(axes[0], ops.rank_of(x)), 1, ops.shape_of(x)))
         return reduced if self.axes is None else ops.expand_dims(reduced, *self.resolved_axes(x.rank))
