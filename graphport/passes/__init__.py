@@ -11,13 +11,14 @@ from graphport.passes.norms import recover_norms
 from graphport.passes.recurrent import recover_recurrent
 from graphport.passes.shapes import trace_sizes
 from graphport.passes.simplify import polish, simplify
-from graphport.passes.windows import fold_windows
+from graphport.passes.windows import fold_windows, recover_dilation
 
 PASSES = [
     clean_up,
     simplify_loops,
     trace_sizes,
     simplify,
+    recover_dilation,
     recover_norms,
     recover_activations,
     recover_recurrent,

@@ -124,12 +124,3 @@ def open_side(source: Any, **options: Any) -> Side:
 
 class CannotJudge(GraphportError):
     """The framework's own runtime cannot run this model as it was loaded."""
-
-
-def frozen_feeds(graph_without_freezing: Graph, frozen: dict[str, Any]) -> Arrays:
-    """The inputs that `freeze` fixed, for a runtime that still wants them."""
-    from graphport.importer.request import frozen_value
-
-    types = {str(value.name): value.type for value in graph_without_freezing.inputs}
-    names = {name: name if name in types else f"{name}:0" for name in frozen}
-    return {names[name]: frozen_value(name, data, types[names[name]]) for name, data in frozen.items()}

@@ -144,4 +144,6 @@ class Body:
 
     def _is_in_loop(self, is_done: dict[str, bool]) -> bool:
         """TensorFlow 1's loops are real cycles, each through a NextIteration."""
-        return any(self.nodes[name].kind.endswith("NextIteration") for name, done in reversed(is_done.items()) if not done)
+        return any(
+            self.nodes[name].kind.endswith("NextIteration") for name, done in reversed(is_done.items()) if not done
+        )

@@ -32,9 +32,7 @@ class Library:
         if name not in self.functions:
             raise GraphportError(f"the graph's library lacks the function {name!r}")
         function = self.functions[name]
-        settings = {
-            a.name: attributes.get(a.name, a.default_value) for a in function.signature.attr
-        }
+        settings = {a.name: attributes.get(a.name, a.default_value) for a in function.signature.attr}
         key = (name, *[setting.SerializeToString(deterministic=True) for setting in settings.values()])
         if key not in self._callees:
             self._callees[key] = self._read(_instantiated(function, settings) if settings else function)

@@ -35,7 +35,7 @@ def saved_model_source(saved_model: Any, payloads: Payloads, path: Path | None, 
             )
         return Checkpoint(prefix)
 
-    meta_graph = _choose_meta_graph(saved_model.meta_graphs, request.tags)
+    meta_graph = choose_meta_graph(saved_model.meta_graphs, request.tags)
     if not _signatures(meta_graph) and meta_graph.HasField("object_graph_def") and not request.outputs:
         raise GraphportError(
             "The SavedModel has no signature. Save it again with tf.saved_model.save(model, path, signatures=...)."
@@ -74,7 +74,7 @@ def _source(
     return source
 
 
-def _choose_meta_graph(meta_graphs: Sequence[Any], tags: Sequence[str] | None) -> Any:
+def choose_meta_graph(meta_graphs: Sequence[Any], tags: Sequence[str] | None) -> Any:
     by_tags = {frozenset(meta_graph.meta_info_def.tags): meta_graph for meta_graph in reversed(meta_graphs)}
     if not by_tags:
         raise GraphportError("The SavedModel holds no graph; it is damaged. Save, copy or download it again.")
