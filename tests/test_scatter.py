@@ -1,4 +1,4 @@
-"""What samples cannot show of scatters: threads, old opsets, and ops that change a variable."""
+"""What samples cannot show of scatters and their kin: threads, old opsets, open ranks and variables."""
 
 import numpy as np
 import onnxruntime
@@ -47,3 +47,20 @@ def test_scatter_into_a_variable(kind, indices, updates):
     source = judges.graph_def(scatter, *feeds.values())
     found = graphport.load(source, inputs=list(feeds), outputs=["y0:0"]).run(feeds, engine="numpy")
     judges.assert_close(found, judges.in_tensorflow(source, feeds))
+
+
+def test_segment_gradient_without_ranks():
+    feeds = judges.feeds_of([floats(3, 2), i32([1, -1, 0])])
+    source = judges.graph_def(
+        lambda x, ids: tf.math.unsorted_segment_sum(x, ids, 2) * [[2.0], [3.0]], *feeds.values(), shapes=[None, None]
+    )
+    found = graphport.load(source).gradients("y0:0", ["x0:0"]).run(feeds, engine="numpy")
+    np.testing.assert_array_equal(found["grad/x0:0"], [[3, 3], [0, 0], [2, 2]])
+
+
+def test_ensure_shape_refines_and_checks():
+    source = judges.graph_def(lambda x: tf.ensure_shape(x, [None, 2]), floats(3, 2), shapes=[None])
+    model = graphport.load(source)
+    assert model.outputs["y0:0"].shape[1] == 2
+    with pytest.raises(graphport.GraphportError, match=r"expected the shape \[None, 2\], not \[3, 4\]"):
+        model.run({"x0:0": floats(3, 4)}, engine="numpy")

@@ -28,6 +28,9 @@ class ReduceSegments(Op):
     def expand(self, data: Value, ids: Value, count: Value) -> Value:
         ids, count = ops.cast(ids, INT64), ops.reshape(ops.cast(count, INT64), [])
         row = ops.shape_of(data)[ops.rank_of(ids) :]
+        if not (data.has_rank and ids.has_rank):  # the gradient of a slice needs a rank
+            rows = ops.reshape(data, [ops.size_of(ids), ops.Prod()(row)])
+            return ops.reshape(self(rows, ops.reshape(ids, [-1]), count), [count, row])
         scatter, start = ops.ScatterNd(reduction=self.reduction), self.start(data.dtype)
         if ids.is_constant and (ids.constant >= 0).all():
             return scatter(ops.full([count, row], start, data.dtype), ids[..., None], data)

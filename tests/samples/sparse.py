@@ -23,6 +23,14 @@ def map_rows(name, function, values, *splits, gives, **options):
     return tf_function(name, mapped, values, *splits, **options)
 
 
+def map_in_tensorflow_1(values, splits):
+    tf.compat.v1.disable_control_flow_v2()
+    try:
+        return tf.map_fn(tf.square, tf.RaggedTensor.from_row_splits(values, splits, validate=False)).to_tensor()
+    finally:
+        tf.compat.v1.enable_control_flow_v2()
+
+
 def ragged(dtype, *shape, depth=0):
     return tf.RaggedTensorSpec(shape, dtype, ragged_rank=depth)
 
@@ -38,6 +46,7 @@ SAMPLES = [
         INNER,
         gives=ragged(tf.int64, None, None, depth=1),
     ),
+    tf_function("map_with_frames", map_in_tensorflow_1, floats(5), INNER),
     map_rows("map_nothing", lambda row: -row, floats(0), i64([0]), gives=ragged(tf.float32, None)),
     tf_op("SparseToDense", AT, SHAPE, VALUES, f32(-1)),
     tf_op("SparseToDense", i32([3, 0]), [5], "x", "", validate_indices=False),

@@ -8,7 +8,7 @@ from typing import Any
 from graphport import ops
 from graphport.errors import UnsupportedError
 from graphport.formats.tensorflow_tensors import VARIANT
-from graphport.ir import FLOAT64, INT64, Results, SequenceType, Value, constant
+from graphport.ir import FLOAT64, INT64, DType, Results, SequenceType, Value, constant
 from graphport.mappings import SourceNode
 from graphport.mappings.tensorflow import reads, row
 from graphport.ops import sequence
@@ -16,7 +16,6 @@ from graphport.ops.records import stack_records
 from graphport.ops.sequence import SequenceRead, SequenceResize, SequenceSet, SequenceStack, length, list_type
 
 row("TensorListLength", op=sequence.SequenceLength, export=False)
-row("TensorListPushBack", op=sequence.SequenceInsert, export=False)
 row("TensorListResize", op=SequenceResize, export=False)
 
 
@@ -27,17 +26,31 @@ def shape_input(sizes: Any) -> Value:
 
 def _holds_records(node: SourceNode) -> bool:
     """Variants in a list are ragged tensors, whose records do not have the shape that the node declares."""
-    return isinstance(node["element_dtype"], int) and node["element_dtype"] == VARIANT
+    dtype = node.get("element_dtype", node.get("dtype"))
+    return isinstance(dtype, int) and dtype == VARIANT
+
+
+def _elements(node: SourceNode, shape: Value) -> tuple[DType, Value]:
+    """The dtype and the shape of a list's elements."""
+    return (FLOAT64, constant(-1)) if _holds_records(node) else (node.get("element_dtype", node.get("dtype")), shape)
+
+
+def _stack(node: SourceNode, items: Value, shape: Value) -> Value:
+    return stack_records(items) if _holds_records(node) else SequenceStack()(items, shape)
+
+
+def _tensor(item: Value) -> Value:
+    if isinstance(item.type, SequenceType):
+        raise UnsupportedError("a list of lists is not supported")
+    return item
 
 
 def _write(items: Value, index: Value, item: Value, grows: bool) -> Value:
-    if isinstance(item.type, SequenceType):
-        raise UnsupportedError("a list of lists is not supported")
-    return (sequence.SequencePut() if grows else SequenceSet())(items, index, item)
+    return (sequence.SequencePut() if grows else SequenceSet())(items, index, _tensor(item))
 
 
-def _gather(items: Value, indices: Value, shape: Value) -> Value:
-    return SequenceStack()(sequence.SequenceTake()(items, indices, shape), shape)
+def _gather(node: SourceNode, items: Value, indices: Value, shape: Value) -> Value:
+    return _stack(node, sequence.SequenceTake()(items, indices, _elements(node, shape)[1]), shape)
 
 
 def _filled(items: Value, shape: Value, leading: Value, index: Value) -> Value:
@@ -62,19 +75,19 @@ def _concat(items: Value, shape: Value, leading: Value | None = None) -> Results
 
 @reads("EmptyTensorList", op=sequence.SequenceEmpty)
 def read_empty(node: SourceNode, shape: Value, capacity: Value) -> Value:
-    return sequence.SequenceEmpty(dtype=node["element_dtype"], shape=sequence.known_sizes(shape))()
+    dtype, shape = _elements(node, shape)
+    return sequence.SequenceEmpty(dtype=dtype, shape=sequence.known_sizes(shape))()
 
 
 @reads("TensorListReserve", op=sequence.SequenceReserve)
 def read_reserve(node: SourceNode, shape: Value, count: Value) -> Value:
-    if _holds_records(node):
-        return sequence.SequenceReserve(dtype=FLOAT64)(count, -1)
-    return sequence.SequenceReserve(dtype=node["element_dtype"])(count, shape)
+    dtype, shape = _elements(node, shape)
+    return sequence.SequenceReserve(dtype=dtype)(count, shape)
 
 
 @reads("TensorListGetItem", op=SequenceRead)
 def read_get_item(node: SourceNode, items: Value, index: Value, shape: Value) -> Value:
-    return SequenceRead()(items, index, -1 if _holds_records(node) else shape)
+    return SequenceRead()(items, index, _elements(node, shape)[1])
 
 
 @reads("TensorListFromTensor", op=sequence.SequenceUnstack)
@@ -95,20 +108,25 @@ def read_set_item(node: SourceNode, items: Value, index: Value, item: Value) -> 
     return _write(items, index, item, node["resize_if_index_out_of_bounds"])
 
 
+@reads("TensorListPushBack", op=sequence.SequenceInsert)
+def read_push_back(node: SourceNode, items: Value, item: Value) -> Value:
+    return sequence.SequenceInsert()(items, _tensor(item))
+
+
 @reads("TensorListPopBack", op=sequence.SequenceErase)
 def read_pop_back(node: SourceNode, items: Value, shape: Value) -> Results:
-    return sequence.SequenceErase()(items), SequenceRead()(items, -1, shape)
+    return sequence.SequenceErase()(items), SequenceRead()(items, -1, _elements(node, shape)[1])
 
 
 @reads("TensorListStack", op=SequenceStack)
 def read_stack(node: SourceNode, items: Value, shape: Value) -> Value:
-    count, rows = node["num_elements"], stack_records(items) if _holds_records(node) else SequenceStack()(items, shape)
+    count, rows = node["num_elements"], _stack(node, items, shape)
     return ops.reshape(rows, [count, *ops.dims(rows)[1:]]) if count >= 0 and rows.has_rank else rows
 
 
 @reads("TensorListGather", op=sequence.SequenceTake)
 def read_gather(node: SourceNode, items: Value, indices: Value, shape: Value) -> Value:
-    return _gather(items, indices, shape)
+    return _gather(node, items, indices, shape)
 
 
 @reads("TensorListScatter", "TensorListScatterV2", op=sequence.SequenceScatter)
@@ -157,7 +175,7 @@ def _contents(handle: Value, flow: Value) -> Value:
 @reads(*_versions(""), op=sequence.SequenceReserve)
 def read_array(node: SourceNode, count: Value) -> Results:
     node.ignore("clear_after_read", "identical_element_shapes", "tensor_array_name")
-    items = sequence.SequenceReserve(dtype=node["dtype"])(count, shape_input(node["element_shape"]))
+    items = read_reserve(node, shape_input(node["element_shape"]), count)
     grows = constant(node["dynamic_size"])
     return (grows, items) if node.kind.endswith("V3") else items
 
@@ -184,12 +202,12 @@ def read_write(node: SourceNode, handle: Value, index: Value, item: Value, flow:
 
 @reads(*_versions("Gather"), op=sequence.SequenceTake)
 def read_array_gather(node: SourceNode, handle: Value, indices: Value, flow: Value) -> Value:
-    return _gather(_contents(handle, flow), indices, shape_input(node["element_shape"]))
+    return _gather(node, _contents(handle, flow), indices, shape_input(node["element_shape"]))
 
 
 @reads("TensorArrayPack", op=SequenceStack)
 def read_pack(node: SourceNode, handle: Value, flow: Value) -> Value:
-    return SequenceStack()(_contents(handle, flow), shape_input(node["element_shape"]))
+    return _stack(node, _contents(handle, flow), shape_input(node["element_shape"]))
 
 
 @reads(*_versions("Scatter"), op=sequence.SequenceScatter)
