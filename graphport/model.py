@@ -19,6 +19,7 @@ from graphport.importer import import_graph
 from graphport.importer.request import Request, Sizes
 from graphport.ir import STRING, DType, Graph, OptionalType, Symbol, TensorType, Type, dtype_name
 from graphport.passes import interface
+from graphport.passes.originals import expand_originals
 
 logger = logging.getLogger("graphport")
 logger.addHandler(logging.NullHandler())
@@ -89,6 +90,8 @@ class Model:
         if key not in self._runners:
             with graph_work():
                 graph = self.graph.copy()
+                if engine == "numpy":
+                    expand_originals(graph)
                 passes.optimize(graph)
                 self._runners[key] = engines.prepare(graph, engine, providers)
         try:
@@ -209,6 +212,8 @@ def write(
 ) -> Written:
     """Optimize `graph` in place and export it. ONNX weights go to a second file if asked, or above 2 GiB."""
     progress.report("Optimizing")
+    if Path(target).suffix.lower() != ".onnx":
+        expand_originals(graph)
     if optimize:
         passes.optimize(graph)
     if float16:
