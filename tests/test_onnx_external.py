@@ -103,9 +103,9 @@ def test_missing_and_short_data(path):
     with pytest.raises(GraphportError, match="'model.onnx.data' is too short"):
         graphport.load(path)
     data.unlink()
-    with pytest.raises(GraphportError, match="'model.onnx.data' is missing"):
+    with pytest.raises(GraphportError, match="is missing. Put the file 'model.onnx.data'"):
         graphport.load(path)
-    with pytest.raises(GraphportError, match="load it by its path"):
+    with pytest.raises(GraphportError, match="load the model by its path"):
         graphport.load(onnx.load(path, load_external_data=False))
 
 

@@ -80,6 +80,19 @@ def test_every_element_type(element, is_raw, tmp_path):
     assert (result.dtype, result.tobytes()) == (data.dtype, data.tobytes())
 
 
+@pytest.mark.parametrize("aggregate", range(4))
+def test_a_tree_ensemble(aggregate, tmp_path):
+    text = f"""net (float[n, 2] x) => (float[n, 3] y) {{ y = ai.onnx.ml.TreeEnsemble <
+        aggregate_function = {aggregate}, n_targets = 3, tree_roots = [0, 2],
+        nodes_modes = uint8[3] {{0, 6, 3}}, nodes_featureids = [0, 1, 1], nodes_splits = float[3] {{0.5, 0, -1}},
+        membership_values = float[3] {{2, 3, nan}}, nodes_missing_value_tracks_true = [1, 0, 0],
+        nodes_truenodeids = [1, 1, 3], nodes_trueleafs = [0, 1, 1],
+        nodes_falsenodeids = [0, 2, 4], nodes_falseleafs = [1, 1, 1],
+        leaf_targetids = [0, 1, 2, 1, 0], leaf_weights = float[5] {{1, -2, 3, -4, 5}}> (x) }}"""
+    x = np.array([[0.5, 3], [0, 1], [1, -1], [np.nan, 2], [0, np.nan]], np.float32)
+    agrees(parse(text, domains=', "ai.onnx.ml": 5'), {"x": x}, tmp_path)
+
+
 def test_cutting_freezing_and_reshaping():
     x, b = floats(3, 2), floats(2)
     cut = graphport.load(parse(CHAIN), inputs=["h"], outputs=["i"])

@@ -66,6 +66,7 @@ FUSED = {
     "ReduceL2": ("y = ReduceL2 <axes = [1]> (x)", (2, 3), 11, {}),
     "Reshape": ("y = Reshape(x, shape)", (2, 3, 4), 9, {"shape": np.array([0, -1])}),
     "Split": ("y, rest = Split <axis = 1> (x)", (2, 4), 11, {}),
+    "MaxPool": ("y = MaxPool <kernel_shape = [2], strides = [2], ceil_mode = 1> (x)", (1, 2, 5), 12, {}),
     "LSTM": (
         '"", y = LSTM <hidden_size = 2> (x, w, r)',
         (3, 1, 4),

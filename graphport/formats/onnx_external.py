@@ -19,7 +19,7 @@ class Storage:
 
     def __init__(self, payloads: Payloads, model_path: Path | None) -> None:
         self._payloads, self.model_path = payloads, model_path
-        self.data_files: list[Path] = []
+        self.data_files: list[Path] = []  # as the model names them, and where they really lie
         self._files: dict[str, memoryview] = {}
 
     def __call__(self, tensor: Any) -> bytes | memoryview:
@@ -28,7 +28,9 @@ class Storage:
         entries = {entry.key: entry.value for entry in tensor.external_data}
         location = entries.get("location", "")
         if location not in self._files:
-            self._files[location] = map_file(file_beside(self._model_path, location, "External data"))
+            real = file_beside(self.model_path, location, "External data")
+            self._files[location] = map_file(real)
+            self.data_files += [(self.model_path or real).parent / location, real]
         data, offset = self._files[location], int(entries.get("offset") or 0)
         length = int(entries.get("length") or stored_bytes(tensor.data_type, prod(tensor.dims)))
         if min(offset, length) < 0 or offset + length > len(data):

@@ -52,6 +52,12 @@ class ModelBuilder:
             encode_type(value.type, proto.input.add(name=name).type, self._labels)
             if name in graph.defaults:
                 encode_tensor(graph.defaults[name], proto.initializer.add(name=name), self.stream)
+        source = onnx_source(graph)
+        weights = {tensor.name for tensor in source.model.graph.initializer} if source else ()
+        for value, name in zip(graph.outputs, graph.output_names):
+            if name in weights and value.is_constant and value not in self._names:  # it stays without an Identity
+                self._names[value] = name
+                encode_tensor(value, proto.initializer.add(name=name), self.stream)
         self._fill(graph, proto, graph.output_names)
 
     def _nested(self, graph: Graph, proto: Any, captured: list[str]) -> None:

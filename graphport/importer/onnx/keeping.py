@@ -15,8 +15,6 @@ from graphport.ops.opaque import Opaque, Original, RandomOriginal, is_untyped
 
 # Runtimes look for these pairs, and the weights behind them are small on purpose.
 _ALWAYS_KEPT = ("QuantizeLinear", "DequantizeLinear")
-# The writers of these ops add nodes to match other frameworks in corners that an ONNX source does not ask for.
-_GROWN_BY_WRITERS = ("Mod", "ScatterND")
 _NEVER_KEPT = ("If", "Loop")  # they are ops of ours, into which passes can look
 _FREE_BYTES = 512  # that folding one node may add to the model
 
@@ -98,14 +96,19 @@ def _loses_nothing(
         return not inputs and node.kind == "Constant"
     if built:
         kinds = [kind for writer in table.writers.get(type(built[0].op), ()) for kind in writer.kinds]
-        has_late_axes = isinstance(built[0].op, ops.Reduction) and len(built[0].inputs) > 1
-        if node.kind not in (*kinds, "Identity") or node.kind in _GROWN_BY_WRITERS or has_late_axes:
+        if node.kind not in (*kinds, "Identity") or _grows_when_written(node, built[0]):
             return False
     if not inputs:
         return True
     made = [v for v in (*outputs, *[v for n in built for v in n.inputs]) if v.is_constant and v not in inputs]
     freed = [value for value in private if value.is_constant and not (built and value in built[0].inputs)]
     return not made or sum(map(_bytes, made)) <= sum(map(_bytes, freed)) + _FREE_BYTES
+
+
+def _grows_when_written(node: Node, built: GraphNode) -> bool:
+    """Some writers add nodes to match other frameworks, in corners that an ONNX source does not ask for."""
+    has_late_axes = isinstance(built.op, ops.Reduction) and len(built.inputs) > 1
+    return has_late_axes or node.kind in ("Mod", "PRelu", "ScatterND") or bool(node.get("ceil_mode"))
 
 
 def _bytes(value: Value) -> int:

@@ -49,7 +49,7 @@ class Subgraph:
     def __init__(self, translator: Translator, body: Body, scope: Scope) -> None:
         self._translator, self._body, self._scope = translator, body, scope
         self.input_types = [scope.declared_type(body, name) for name in body.inputs]
-        self.output_count = len(body.outputs)
+        self.output_types = [scope.declared_type(body, name) for name in body.outputs]
 
     def __call__(self, *inputs: Value) -> list[Value]:
         if len(inputs) != len(self._body.inputs):

@@ -59,7 +59,7 @@ class Translator:
 
     def expect(self, node_count: float) -> None:
         """Limit the work to what a model of this size can need."""
-        self._budget = _MOST_REPEATS * node_count + 10_000
+        self._budget = _MOST_REPEATS * node_count + 1000
 
     def call(
         self, function: Any, node: Node, inputs: Sequence[Value | None], caller: Scope, is_standard: bool = False

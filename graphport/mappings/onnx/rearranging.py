@@ -153,26 +153,3 @@ def read_pad(node: SourceNode, x: Value, pads: Any = None, fill: Any = None, axe
 
     # A cut may reach into the other side's filling, but what is cut off is not mirrored or repeated.
     return cut(grow(x)) if mode == "constant" else grow(cut(x))
-
-
-@reads("DepthToSpace", op=ops.Transpose)
-def read_depth_to_space(node: SourceNode, x: Value) -> Value:
-    block, (batch, channels, height, width) = node["blocksize"], _image_sizes(x)
-    depth = channels / block**2
-    if node.get("mode", "DCR") == "DCR":
-        tiles = ops.transpose(ops.reshape(x, [batch, block, block, depth, height, width]), (0, 3, 4, 1, 5, 2))
-    else:
-        tiles = ops.transpose(ops.reshape(x, [batch, depth, block, block, height, width]), (0, 1, 4, 2, 5, 3))
-    return ops.reshape(tiles, [batch, depth, height * block, width * block])
-
-
-@reads("SpaceToDepth", op=ops.Transpose)
-def read_space_to_depth(node: SourceNode, x: Value) -> Value:
-    block, (batch, channels, height, width) = node["blocksize"], _image_sizes(x)
-    tiles = ops.reshape(x, [batch, channels, height / block, block, width / block, block])
-    tiles = ops.transpose(tiles, (0, 3, 5, 1, 2, 4) if node.get("mode", "DCR") == "DCR" else (0, 1, 3, 5, 2, 4))
-    return ops.reshape(tiles, [batch, channels * block**2, height / block, width / block])
-
-
-def _image_sizes(x: Value) -> list[Value]:
-    return [ops.dim(x, axis) for axis in range(4)]

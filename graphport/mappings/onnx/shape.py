@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphport import ops
-from graphport.ir import INT64, Results, Value, is_float
+from graphport.ir import INT64, Results, Shape, Value, is_float
 from graphport.mappings import Attr, emit, emit_all, result_types, target
 from graphport.mappings.onnx import row, writes
 
@@ -38,11 +38,24 @@ def write_transpose(op: ops.Transpose, x: Value) -> Value:
     return emit("Transpose", x, perm=op.perm)
 
 
+def _as_constants(sizes: Shape, own: Shape) -> list[int] | None:
+    """The sizes with 0 for each that the input has on the same axis, if that leaves none to compute."""
+    found = []
+    for axis, size in enumerate(sizes):
+        if isinstance(size, int) and size != 0:
+            found.append(size)
+        elif size is not None and own[axis : axis + 1] == (size,):
+            found.append(0)
+        else:
+            return None
+    return found
+
+
 @writes(ops.Reshape, "Reshape")
 def write_reshape(op: ops.Reshape, x: Value, shape: Value) -> Value:
     shape = ops.vector([shape])
-    if shape.size is not None and all(isinstance(size, int) and size != 0 for size in shape.content):
-        return emit("Reshape", x, shape)
+    if shape.size is not None and (sizes := _as_constants(shape.content, x.tensor_type.shape or ())) is not None:
+        return emit("Reshape", x, sizes)
     if target().opset >= 14:
         return emit("Reshape", x, shape, allowzero=1)
     # A 0 copies the input's size here, so an empty result is made from scratch.

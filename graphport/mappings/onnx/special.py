@@ -14,6 +14,8 @@ row("Asinh", op=trigonometry.Asinh)
 row("Atan", op=trigonometry.Atan)
 row("Atanh", op=trigonometry.Atanh)
 row("Cosh", op=trigonometry.Cosh)
+row("Expm1", op=special.Expm1, since=29, export=False)
+row("Log1p", op=special.Log1p, since=29, export=False)
 row("Sinh", op=trigonometry.Sinh)
 row("Tan", op=trigonometry.Tan)
 

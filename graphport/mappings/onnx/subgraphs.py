@@ -7,9 +7,10 @@ from typing import Any
 
 from graphport import ops
 from graphport.errors import GraphportError
-from graphport.ir import INT64_MAX, Results, Type, Value, constant
+from graphport.ir import INT64_MAX, OptionalType, Results, SequenceType, Type, Value, constant
 from graphport.mappings import SourceNode
 from graphport.mappings.onnx import reads
+from graphport.ops.sequence import OptionalGetElement
 
 
 @reads("If", op=ops.If)
@@ -26,18 +27,23 @@ def _as_declared(scalar: Value, declared: Type) -> Value:
 @reads("Loop", op=ops.While)
 def read_loop(node: SourceNode, limit: Value | None = None, go: Value | None = None, *states: Value) -> Results:
     body = node["body"]
-    if len(body.input_types) != 2 + len(states) or body.output_count <= len(states):
+    if len(body.input_types) != 2 + len(states) or len(body.output_types) <= len(states):
         raise GraphportError(f"its body does not fit its {len(states)} states")
 
     def step(number: Value, *carried: Value) -> list[Value]:
         return body(*map(_as_declared, (number, constant(True)), body.input_types), *carried)
 
-    return ops.loop(step, states, INT64_MAX if limit is None else limit, True if go is None else go)
+    results = ops.loop(step, states, INT64_MAX if limit is None else limit, True if go is None else go)
+    # A state may begin as an optional; the result then has the type that a step gives.
+    for index, declared in enumerate(body.output_types[1 : 1 + len(states)]):
+        if isinstance(results[index].type, OptionalType) and isinstance(declared, SequenceType):
+            results[index] = OptionalGetElement()(results[index])
+    return results
 
 
 def _scan(body: Any, states: Sequence[Value], inputs: Sequence[Value], backward: Sequence[int]) -> list[Value]:
     """The last states, then the items, of a run along the first axis of `inputs`."""
-    if not inputs or body.output_count < len(states):
+    if not inputs or len(body.output_types) < len(states):
         raise GraphportError(f"its body does not fit its {len(states)} states and {len(inputs)} scanned inputs")
 
     def step(number: Value, *carried: Value) -> list[Value]:
