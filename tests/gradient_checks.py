@@ -12,14 +12,16 @@ STEP = 1e-6
 
 
 def _replay(graph, inputs, dtype):
-    """`graphport.ir.inline`, with float32 turned into `dtype`."""
+    """`graphport.ir.inline`, with float32 turned into `dtype`, and complex64 into its complex twin."""
+    wider = {"float32": dtype, "complex64": np.promote_types(dtype, np.complex64)}
     values = dict(zip(graph.inputs, inputs))
 
     def read(value):
-        return values[value] if value in values else ops.cast(value, dtype) if value.dtype == FLOAT32 else value
+        return values[value] if value in values else ops.cast(value, wider.get(value.dtype.name, value.dtype))
 
     for node in graph.nodes:
-        op = node.op.replace(dtype=dtype) if str(node.op.settings.get("dtype")) == "float32" else node.op
+        name = str(node.op.settings.get("dtype"))
+        op = node.op.replace(dtype=wider[name]) if name in wider else node.op
         values.update(zip(node.outputs, op.rebuild(lambda *call: _replay(*call, dtype), *map(read, node.inputs))))
     return [read(value) for value in graph.outputs]
 

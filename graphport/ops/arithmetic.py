@@ -175,9 +175,10 @@ class Pow(Ufunc):
 
     def gradient(self, node: Node, grad: Value) -> Gradients:
         base, exponent = node.inputs
+        has_logarithm = ops.NotEqual()(base, 0) if is_complex(base.dtype) else base > 0
         return [
             lambda: grad * exponent * base ** (exponent - 1),
-            lambda: grad * node.output * ops.Log()(ops.Where()(base > 0, base, 1)),
+            lambda: grad * node.output * ops.Log()(ops.Where()(has_logarithm, base, 1)),
         ]
 
 

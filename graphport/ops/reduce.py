@@ -127,7 +127,11 @@ class Prod(Reduction):
         other_count = self.alike(Sum, node, flags) - flags
         # A lone other zero enters as itself, so that the second derivative sees it.
         lone_zero = ops.Where()(ops.Equal()(other_count, 1), self.alike(Sum, node, zeros) - zeros, 0)
-        return grad * ops.Where()(other_count > 0, lone_zero, 1) * (self.alike(Prod, node, nonzeros) / nonzeros)
+        return (
+            grad
+            * ops.Where()(ops.Equal()(other_count, 0), 1, lone_zero)
+            * (self.alike(Prod, node, nonzeros) / nonzeros)
+        )
 
 
 class Extremum(Reduction, abstract=True):
