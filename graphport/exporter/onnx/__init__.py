@@ -9,6 +9,7 @@ from graphport.errors import GraphportError, UnsupportedError
 from graphport.exporter import Written
 from graphport.exporter.onnx.external import data_path, move_weights_out, write_pair
 from graphport.exporter.onnx.messages import ModelBuilder
+from graphport.exporter.onnx.real_pairs import without_complex
 from graphport.exporter.onnx.target import lower_to_onnx
 from graphport.formats.files import replacing
 from graphport.formats.onnx_source import onnx_source
@@ -18,7 +19,7 @@ from graphport.ir import Graph
 
 def export_onnx(graph: Graph, path: Path, opset: int | None, external_data: bool | None = None) -> Written:
     """With `external_data` None, the weights get a file of their own only if one file cannot hold them."""
-    lowered, target = lower_to_onnx(graph, opset)
+    lowered, target = lower_to_onnx(without_complex(graph), opset)
     builder = ModelBuilder(lowered, target.opset)
     pieces, weights = builder.stream.pieces(builder.model), []
     if external_data or (external_data is None and total_size(pieces) > MESSAGE_LIMIT):
@@ -38,7 +39,7 @@ def export_onnx(graph: Graph, path: Path, opset: int | None, external_data: bool
 
 def model_bytes(graph: Graph) -> bytes:
     """The serialized model, for a runtime in this process."""
-    lowered, target = lower_to_onnx(graph, None)
+    lowered, target = lower_to_onnx(without_complex(graph), None)
     builder = ModelBuilder(lowered, target.opset)
     pieces = builder.stream.pieces(builder.model)
     if total_size(pieces) > MESSAGE_LIMIT:
