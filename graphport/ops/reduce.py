@@ -127,11 +127,8 @@ class Prod(Reduction):
         other_count = self.alike(Sum, node, flags) - flags
         # A lone other zero enters as itself, so that the second derivative sees it.
         lone_zero = ops.Where()(ops.Equal()(other_count, 1), self.alike(Sum, node, zeros) - zeros, 0)
-        return (
-            grad
-            * ops.Where()(ops.Equal()(other_count, 0), 1, lone_zero)
-            * (self.alike(Prod, node, nonzeros) / nonzeros)
-        )
+        zero_factor = ops.Where()(ops.Equal()(other_count, 0), 1, lone_zero)
+        return grad * zero_factor * (self.alike(Prod, node, nonzeros) / nonzeros)
 
 
 class Extremum(Reduction, abstract=True):

@@ -19,7 +19,7 @@ from graphport.ops import matrix_transpose as transposed
 from graphport.ops.diagonal import diagonal_matrix, lower_triangle, require_matrices
 from graphport.ops.jacobi import diagonalize
 from graphport.ops.qr import excess_rows, householder_qr, smaller_dim
-from graphport.ops.solve import halved_diagonal, inverse_order, nonzero, require_real, square_type, take_rows
+from graphport.ops.solve import halved_diagonal, inverse_order, require_real, square_type, take_rows
 from graphport.ops.sorting import argsort
 
 _FEW_COLUMNS = 16
@@ -41,7 +41,7 @@ def _normalized(a: Value) -> tuple[Value, Value]:
     """`a` in at least single precision, divided by the largest element of each matrix; and a vector with that."""
     require_real(a, "a decomposition by rotations")
     a = ops.cast(a, np.promote_types(a.dtype, FLOAT32))
-    scale = nonzero(ops.Max(axes=(-2, -1))(abs(a)))[..., None]
+    scale = ops.Maximum()(ops.Max(axes=(-2, -1))(abs(a)), np.finfo(a.dtype).tiny)[..., None]
     return a / scale[..., None], scale
 
 

@@ -55,6 +55,8 @@ SAMPLES = [
     of_complex("parts", lambda z: [tf.abs(z), tf.math.angle(z), tf.math.conj(z)], (5,), gradient=2),
     of_complex("arithmetic", lambda w, z: [w + z, w - z, w * z, w / z, w**z, w * (1 + 2j)], (2, 3), (3,)),
     of_complex("functions", lambda z: [function(z) for function in FUNCTIONS], (6,)),
+    of_complex("squared_difference", tf.math.squared_difference, (3,), (3,)),
+    of_complex("sinh", tf.sinh, (3,)),
     of_complex("sign", lambda z: tf.raw_ops.Sign(x=z), (4,), gradient=0),
     of_complex("reductions", lambda z: [tf.reduce_sum(z, 0), tf.reduce_mean(z), tf.reduce_prod(z, 1)], (2, 3)),
     of_complex("casts", casts, (4,), gradient=0),

@@ -57,6 +57,7 @@ SAMPLES = [
     tf_op("Svd", floats(3, 4, 4)),
     tf_op("Svd", floats(2, 5, 3, dtype=F64)),
     tf_op("Svd", floats(2, 4)),
+    tf_op("Svd", floats(3, 0), full_matrices=True),
     tf_op("Svd", floats(2, 5, 2), full_matrices=True, refuses="gradient"),
     tf_op("Svd", f32([[[1, NAN], [2, 3]], [[0, 0], [0, 0]], [[0, 1], [1, 0]]])),
     tf_function("svd", lambda x: unsigned(tf.linalg.svd(x)), floats(3, 17)),

@@ -11,6 +11,7 @@ from graphport.mappings import SourceNode, emit
 from graphport.mappings.tensorflow import reads, row, writes
 from graphport.mappings.tensorflow.emitted import emitted_as
 from graphport.ops.bitwise import TruncatingCast
+from graphport.ops.complex import Conj
 
 _PRODUCTS = ("MatMul", "BatchMatMulV2", "Conv2D", "Conv3D", "DepthwiseConv2dNative", "Conv2DBackpropInput")
 # Between other floats, TensorFlow rounds even when it is asked to truncate.
@@ -91,7 +92,8 @@ def read_truncate_div(node: SourceNode, a: Value, b: Value) -> Value:
 
 @reads("SquaredDifference", op=ops.Square)
 def read_squared_difference(node: SourceNode, a: Value, b: Value) -> Value:
-    return ops.Square()(a - b)
+    difference = a - b
+    return Conj()(difference) * difference if is_complex(a.dtype) else ops.Square()(difference)
 
 
 @reads("AddN", "AccumulateNV2", op=ops.Add)

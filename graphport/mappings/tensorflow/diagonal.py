@@ -145,7 +145,11 @@ def _index(op: Band) -> Value:
 
 
 @writes(MatrixSetDiag, "MatrixSetDiagV3")
-def write_matrix_set_diag(op: MatrixSetDiag, x: Value, packed: Value) -> Value:
+def write_matrix_set_diag(op: MatrixSetDiag, x: Value, packed: Value) -> Value | None:
+    if op.low != op.high:  # TensorFlow's shape inference rejects several diagonals unless it knows every size
+        if x.size is None:
+            return None
+        x = emit("Reshape", x, ops.shape_of(x))
     return emit("MatrixSetDiagV3", x, packed, _index(op), align=op.align)
 
 

@@ -75,7 +75,7 @@ def quotient(op: ops.Div, w: Value, z: Value) -> Value:
 
 
 @writes(ops.Prod)
-def running_product(op: ops.Prod, z: Value, *axes: Value) -> Value:
+def product_of_all(op: ops.Prod, z: Value, *axes: Value) -> Value:
     return _polar(op(ComplexAbs()(z), *axes), ops.Sum(**op.settings)(Angle()(z), *axes))
 
 
@@ -117,6 +117,12 @@ def sin(op: ops.Sin, z: Value) -> Value:
 def cos(op: ops.Cos, z: Value) -> Value:
     a, b = parts(z)
     return Complex()(op(a) * Cosh()(b), -ops.Sin()(a) * Sinh()(b))
+
+
+@writes(Sinh)
+def sinh(op: Sinh, z: Value) -> Value:
+    a, b = parts(z)
+    return Complex()(op(a) * ops.Cos()(b), Cosh()(a) * ops.Sin()(b))
 
 
 @writes(ops.Tanh)
