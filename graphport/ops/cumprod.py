@@ -16,14 +16,12 @@ class CumProd(ops.Cumulative):
     def expand(self, x: Value) -> Value:
         """Row by row: a sum of logarithms is not exact, and products in another order may overflow."""
         rows = ops.move_axis(x, self.axis, 0)
-        rows = ops.reverse(rows, 0) if self.reverse else rows
-
-        def multiply(step: Value, before: Value) -> list[Value]:
-            after = before * ops.Gather()(rows, step)
-            return [after, before if self.exclusive else after]
-
-        ones = ops.full(ops.shape_of(rows)[1:], 1, x.dtype)
-        products = ops.reshape_like(ops.repeat(ops.dim(rows, 0), multiply, [ones])[1], rows)
+        ones = ops.full([1, ops.shape_of(rows)[1:]], 1, x.dtype)
+        rows = ops.concat([ones, ops.reverse(rows, 0) if self.reverse else rows], 0)
+        _, products = ops.repeat(
+            ops.dim(rows, 0), lambda step, total: [total * ops.Gather()(rows, step)] * 2, [ones[0]]
+        )
+        products = products[:-1] if self.exclusive else products[1:]
         return ops.move_axis(ops.reverse(products, 0) if self.reverse else products, 0, self.axis)
 
     def gradient(self, node: Node, grad: Value) -> Gradients:
