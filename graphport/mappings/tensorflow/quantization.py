@@ -15,7 +15,9 @@ _ARGS, _VARS, _PER_CHANNEL = (f"FakeQuantWithMinMax{form}" for form in ("Args", 
 @reads(_ARGS, _VARS, _PER_CHANNEL, op=FakeQuantize)
 def read_fake_quant(node: SourceNode, x: Value, *bounds: Value) -> Value:
     op = FakeQuantize(num_bits=node["num_bits"], narrow_range=node["narrow_range"], divides=node.kind == _VARS)
-    return op(x, *bounds or (node["min"], node["max"]))
+    if not bounds:
+        return op(x, node["min"], node["max"])
+    return op(x, *[ops.reshape(bound, [] if node.kind == _VARS else [-1]) for bound in bounds])
 
 
 @writes(FakeQuantize, _ARGS, _VARS, _PER_CHANNEL)
