@@ -80,7 +80,7 @@ def can_cast(source: DType, target: DType) -> bool:
     if STRING in pair or not all(dtype in DTYPE_NUMBERS for dtype in pair):
         return False
     if any(dtype in NARROW_INTEGERS for dtype in pair):
-        return all(is_integer(dtype) for dtype in pair)
+        return all(is_integer(dtype) and not dtype.name.endswith("int2") for dtype in pair)
     if eight_bit := [dtype for dtype in pair if is_float(dtype) and dtype.itemsize == 1]:
         return all(is_float(dtype) for dtype in pair) and all(d in (DTYPES[24], DTYPES[25]) for d in eight_bit)
     return not (is_complex(source) and target == BOOL)
