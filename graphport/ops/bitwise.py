@@ -172,7 +172,7 @@ class TruncatingCast(Elementwise):
 
     def expand(self, x: Value) -> Value:
         mask = -1 << (ml_dtypes.finfo(x.dtype).nmant - ml_dtypes.finfo(self.dtype).nmant)
-        cut = Bitcast(dtype=x.dtype)(BitwiseAnd()(Bitcast(dtype=f"int{width(x.dtype)}")(x), mask))
+        cut = Bitcast(dtype=x.dtype)(BitwiseAnd()(Bitcast(dtype=np.dtype(f"int{width(x.dtype)}"))(x), mask))
         return ops.cast(ops.Where()(ops.IsNan()(x), x, cut), self.dtype)
 
     def gradient(self, node: Node, grad: Value) -> Gradients:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from graphport import ops
-from graphport.ir import Gradients, Node, Value
+from graphport.ir import INT32, Gradients, Node, Value
 from graphport.ops.guarded import DivNoNan
 
 
@@ -25,6 +25,11 @@ class CumProd(ops.Cumulative):
         return ops.move_axis(ops.reverse(products, 0) if self.reverse else products, 0, self.axis)
 
     def gradient(self, node: Node, grad: Value) -> Gradients:
-        """An element that is zero gets none."""
+        """Each product divided by the element; for the first zero, the products with 1 in its place."""
+        (x,) = node.inputs
+        is_zero = ops.Equal()(x, 0)
+        zeros_so_far = ops.CumSum(axis=self.axis, reverse=self.reverse)(ops.cast(is_zero, INT32))
+        is_first_zero = is_zero & (zeros_so_far < 2)
         later = ops.CumSum(axis=self.axis, exclusive=self.exclusive, reverse=not self.reverse)
-        return [DivNoNan()(later(node.output * grad), node.inputs[0])]
+        without_zero = self(ops.Where()(is_first_zero, 1, x))
+        return [ops.Where()(is_first_zero, later(without_zero * grad), DivNoNan()(later(node.output * grad), x))]

@@ -14,6 +14,8 @@ from graphport.mappings.onnx.matmul import matmul
 from graphport.ops.conv import Conv
 from graphport.ops.quantization import Dequantize, LinearQuantization, Quantize, widened
 
+_UINT8 = np.dtype(np.uint8)
+
 
 def _apply(op: LinearQuantization, node: SourceNode, x: Value, scale: Value, zero: Value | None) -> Value:
     op = op.replace(axis=node.get("axis", 1), block_size=node.get("block_size", 0))
@@ -28,7 +30,7 @@ def read_quantize(node: SourceNode, x: Value, scale: Value, zero: Value | None =
         scale = ops.cast(scale, decode_dtype(node["precision"]))
     elif not is_float(scale.dtype) or scale.dtype.itemsize == 1:
         scale = ops.cast(scale, FLOAT32)
-    op = Quantize(dtype=np.uint8 if zero is None else zero.dtype, saturate=bool(node.get("saturate", 1)))
+    op = Quantize(dtype=_UINT8 if zero is None else zero.dtype, saturate=bool(node.get("saturate", 1)))
     return _apply(op, node, x, scale, zero)
 
 
@@ -53,8 +55,8 @@ def write_quantization(op: LinearQuantization, x: Value, scale: Value, zero: Val
 def read_dynamic_quantize(node: SourceNode, x: Value) -> list[Value]:
     low, high = ops.Minimum()(ops.Min()(x), 0), ops.Maximum()(ops.Max()(x), 0)
     scale = ops.Where()(high > low, (high - low) / 255, 1)
-    zero = Quantize(dtype=np.uint8)(-low, scale)
-    return [Quantize(dtype=np.uint8)(x, scale, zero), scale, zero]
+    zero = Quantize(dtype=_UINT8)(-low, scale)
+    return [Quantize(dtype=_UINT8)(x, scale, zero), scale, zero]
 
 
 def _for_rows(parameter: Value) -> Value:

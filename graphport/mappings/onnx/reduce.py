@@ -87,7 +87,7 @@ def emit_reduction(kind: str, op: ops.Reduction, x: Value, axes: Value | None = 
     if op.axes == () or x.tensor_type.shape == ():
         return x
     takes_input = kind == "ReduceSum" or target().opset >= 18
-    out = result_types()[0]._replace(dtype=x.dtype, content=None)
+    out = result_types()[0]._replace(dtype=x.dtype)
     if axes is None and (op.axes is None or x.has_rank or min(op.axes) >= 0):
         static = op.axes and (op.resolved_axes(x.rank) if x.has_rank else op.axes)
         return (

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from graphport import ops
 from graphport.ir import FLOAT64, Value, constant
 from graphport.mappings import SourceNode, emit
@@ -22,7 +24,7 @@ def read_fake_quant(node: SourceNode, x: Value, *bounds: Value) -> Value:
 
 @writes(FakeQuantize, _ARGS, _VARS, _PER_CHANNEL)
 def write_fake_quantize(op: FakeQuantize, x: Value, low: Value, high: Value) -> Value | None:
-    attributes = {"num_bits": op.num_bits, "narrow_range": op.narrow_range}
+    attributes: dict[str, Any] = {"num_bits": op.num_bits, "narrow_range": op.narrow_range}
     if low.rank == high.rank == 0 and op.divides:
         return emit(_VARS, x, low, high, **attributes)
     if low.rank == high.rank == 0 and low.is_constant and high.is_constant and low.constant < high.constant:
@@ -37,7 +39,7 @@ def read_quantize_and_dequantize(
     node: SourceNode, x: Value, low: Value, high: Value, bits: Value | None = None
 ) -> Value:
     axis, is_given = node["axis"], node["range_given"]
-    others = None if axis == -1 else [other for other in range(x.rank) if other != axis]
+    others = None if axis == -1 else tuple(other for other in range(x.rank) if other != axis)
     if others is not None and (is_given or node.kind.endswith("V4")):
         low, high = (ops.reshape(bound, [-1] + [1] * (x.rank - 1 - axis)) for bound in (low, high))
     stand_in = ops.Where()((x >= low) & (x <= high), x, 0) if node.kind.endswith("V4") else x

@@ -33,8 +33,8 @@ def _reads_draw(op: type[random.Random], kind: str) -> None:
 
 
 def write_draw(op: random.Random, *inputs: Value) -> Value:
-    seeds = op.seeds if len(op.seeds) in (0, 2) else (op.seeds[0], hash(op.seeds))
-    return emit(_KINDS[type(op)], *inputs, **dict(zip(("seed", "seed2"), seeds)))
+    seed, seed2 = op.seeds if len(op.seeds) == 2 else (0, hash(op.seeds) if op.seeds else 0)
+    return emit(_KINDS[type(op)], *inputs, seed=seed, seed2=seed2)
 
 
 for _op, _kind in _KINDS.items():
