@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from graphport import ops
 from graphport.errors import GraphportError
-from graphport.ir import INT64, Op, Results, TensorType, Value, merge_dims
+from graphport.ir import INT64, Gradients, Node, Op, Results, TensorType, Value, merge_dims
 from graphport.ops.families import Elementwise, common_dtype
 
 
@@ -30,6 +30,18 @@ class ScaledTanh(Elementwise):
 
     def expand(self, x: Value) -> Value:
         return ops.Tanh()(x * self.beta) * self.alpha
+
+
+class TransparentClip(Elementwise):
+    """Limits `x` to [-limit, limit], but lets the gradient through as if it did not."""
+
+    limit: float
+
+    def expand(self, x: Value) -> Value:
+        return ops.Clip()(x, -self.limit, self.limit)
+
+    def gradient(self, node: Node, grad: Value) -> Gradients:
+        return [grad]
 
 
 class Operands(NamedTuple):

@@ -93,6 +93,19 @@ def join_rows(node: Any) -> Value | None:
 
 
 @rules.on(sequence.SequenceScatter)
+def absorb_earlier_write(node: Node) -> Value | None:
+    """A scan writes its first element before its loop."""
+    items, positions, rows = node.inputs
+    if not (write := made_by(items, sequence.SequenceSet)):
+        return None
+    before, position, item = write.inputs
+    if not (item.has_rank and rows.has_rank and item.shape == rows.shape[1:]):
+        return None
+    positions = ops.vector([sequence.from_start(position, before), positions])
+    return node.op(before, positions, ops.concat([ops.expand_dims(item, 0), rows], 0))
+
+
+@rules.on(sequence.SequenceScatter)
 def scatter_rows(node: Node) -> Value | None:
     items, positions, rows = node.inputs
     old, reserve = _rows(items), made_by(items, sequence.SequenceReserve)

@@ -33,8 +33,10 @@ class Mask(NamedTuple):
 
 
 def _is_zeros(value: Value | None) -> bool:
-    spread = value is not None and made_by(value, ops.BroadcastTo)
-    return _is_zeros(spread.inputs[0]) if spread else value is not None and scalar_of(value) == 0
+    if value is None:
+        return False
+    spread = made_by(value, ops.BroadcastTo)
+    return _is_zeros(spread.inputs[0]) if spread else value.size == 0 or scalar_of(value) == 0
 
 
 def _mask_of(condition: Value) -> Mask | None:
@@ -57,7 +59,7 @@ def _mask_of(condition: Value) -> Mask | None:
 def _choices(value: Value) -> list[tuple[Mask, Value, Value]]:
     """For a Where on whole rows, both readings of (mask, the value where it counts, the value elsewhere)."""
     node = made_by(value, ops.Where)
-    if not node or not (mask := _mask_of(node.inputs[0])):
+    if not node or not value.has_rank or value.rank != 2 or not (mask := _mask_of(node.inputs[0])):
         return []
     _, first, second = node.inputs
     return [(mask, first, second), (Mask(mask.flags, not mask.counts), second, first)]
@@ -167,7 +169,12 @@ class _Unrolling:
         for update, mask, begin in [(self.updates[state], self.masks[state], start), *follows]:
             layer = self.layers.get(update)
             if layer and layer.mask == mask and (begin is start or (_is_zeros(begin) and _is_zeros(start))):
-                return self._unless_idle(layer, layer.last, start)
+                if (
+                    mask
+                    or start.shape == layer.last.shape
+                    or (_is_zeros(start) and start.shape[1:] == update.shape[1:])
+                ):
+                    return self._unless_idle(layer, layer.last, start)
         rows = self.rows(self.loop.next[state])
         return ops.cond(self.steps > 0, lambda: rows[-1], lambda: start)[0]
 
@@ -192,10 +199,12 @@ class _Unrolling:
             if (layer := self.layers.get(update)) and layer.mask == mask:
                 return [layer.packing.held(layer.output, start)]
         for mask, update, otherwise in _choices(value):
-            if (layer := self.layers.get(update)) and layer.mask == mask:
-                if _is_zeros(self.loop.outside(otherwise)) and otherwise.shape in (update.shape, value.shape, ()):
+            if any(layer.mask == mask for layer in self.layers.values()):
+                is_blank = _is_zeros(self.loop.outside(otherwise)) and otherwise.shape in (value.shape, ())
+                if is_blank and update in self.layers and self.layers[update].mask == mask:
                     return [self.rows(update, mask)]
-                return [ops.Where()(self._counts(mask), self.rows(update, mask), self._aligned(otherwise, 2, within))]
+                choices = self._aligned(update, 2, mask), self._aligned(otherwise, 2, within)
+                return [ops.Where()(self._counts(mask), *choices)]
         return []
 
     def _aligned(self, value: Value, rank: int, within: Mask | None) -> Value:

@@ -41,8 +41,8 @@ SAMPLES = [
     layer("GRU", "reverse", linear_before_reset=1, activations=["Sigmoid", "Elu"], activation_alpha=[0.5]),
     layer("RNN", "bidirectional", [4, 0, 2]),
     layer("RNN", activations=["Affine"], activation_alpha=[0.5], activation_beta=[0.1], clip=1.0),
-    tf_op("LSTMBlockCell", X[0], STATE, -STATE, *LSTM_WEIGHTS, use_peephole=True, cell_clip=0.8),
+    tf_op("LSTMBlockCell", X[0], STATE, -STATE, *LSTM_WEIGHTS, use_peephole=True, cell_clip=0.8, gradient=0),
     tf_op("GRUBlockCell", X[0], STATE, *GRU_WEIGHTS),
-    tf_op("BlockLSTM", i64(STEPS), X, STATE, -STATE, *LSTM_WEIGHTS, forget_bias=2.0),
+    tf_op("BlockLSTM", i64(STEPS), X, STATE, -STATE, *LSTM_WEIGHTS, forget_bias=2.0, cell_clip=-1.0),
     tf_op("BlockLSTMV2", const(np.int64(STEPS)), X, STATE, -STATE, *LSTM_WEIGHTS, use_peephole=True),
 ]

@@ -9,7 +9,7 @@ from graphport.errors import UnsupportedError
 from graphport.ir import INT64, Results, Value, constant
 from graphport.mappings import SourceNode
 from graphport.mappings.tensorflow import reads
-from graphport.ops.recurrent import Gru, Lstm, Operands, Recurrent, Rnn
+from graphport.ops.recurrent import Gru, Lstm, Operands, Recurrent, Rnn, TransparentClip
 
 # For each mode: the op, and for each of its gates, where cuDNN has that gate.
 _CUDNN_MODES: dict[str, tuple[Recurrent, Sequence[int]]] = {
@@ -34,7 +34,7 @@ def read_lstm_cell(node: SourceNode, x: Value, memory: Value, hidden: Value, *pa
     keep = gate(keep + node.get("forget_bias", 0.0), peepholes[1], memory)
     memory = candidate * admit + memory * keep
     if node["cell_clip"] > 0:
-        memory = ops.Clip()(memory, -node["cell_clip"], node["cell_clip"])
+        memory = TransparentClip(limit=node["cell_clip"])(memory)
     show, squashed = gate(show, peepholes[2], memory), ops.Tanh()(memory)
     return [admit, memory, keep, show, candidate, squashed, squashed * show]
 

@@ -1,0 +1,169 @@
+"""Recurrent layers come out of loops as one op each, and near misses stay loops; all match TensorFlow."""
+
+import keras
+import numpy as np
+import onnx
+import pytest
+import tensorflow as tf
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+import graphport
+from tests import judges
+from tests.samples import floats
+from tests.samples.control import with_switches
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*was passed an input with a mask")
+UNITS, FEATURES = 3, 2
+X, STATE = floats(4, 5, FEATURES), floats(4, UNITS)
+MASK = np.array([[1, 1, 1, 1, 1], [0, 1, 0, 0, 1], [1, 1, 0, 1, 0], [0, 0, 0, 0, 0]], bool)
+LAYERS = {"LSTM": keras.layers.LSTM, "GRU": keras.layers.GRU, "RNN": keras.layers.SimpleRNN}
+
+
+def kinds_after_conversion(graph, feeds, outputs, folder):
+    """The loops, lists and layers in the exported model, which must be right on both engines."""
+    expected = judges.in_tensorflow(graph, feeds, outputs)
+    model = graphport.load(graph, inputs=list(feeds), outputs=outputs)
+    judges.assert_close(model.run(feeds, engine="numpy"), expected)
+    model.save(folder / "model.onnx")
+    judges.assert_close(judges.in_onnxruntime(folder / "model.onnx", feeds), expected)
+    kinds = [node.op_type for node in onnx.load(folder / "model.onnx").graph.node]
+    return sorted(kind for kind in kinds if kind in (*LAYERS, "Loop") or "Sequence" in kind)
+
+
+def keras_kinds(layer, folder, masked=False, states=0):
+    def call(x, mask, *starts):
+        return layer(x, mask=mask if masked else None, initial_state=list(starts) or None)
+
+    arrays = [X, MASK, *[STATE * (index + 1) for index in range(states)]]
+    call(*map(tf.constant, arrays))
+    layer.set_weights([floats(*w.shape, low=-0.8, high=0.8, seed=i) for i, w in enumerate(layer.get_weights())])
+    shapes = [(None, None, FEATURES), (None, None), *[(None, UNITS)] * states]
+    specs = [tf.TensorSpec(shape, array.dtype) for shape, array in zip(shapes, arrays)]
+    frozen = convert_variables_to_constants_v2(tf.function(call).get_concrete_function(*specs))
+    feeds = {tensor.name: array for tensor, array in zip(frozen.inputs, arrays)}
+    return kinds_after_conversion(frozen.graph.as_graph_def(), feeds, [t.name for t in frozen.outputs], folder)
+
+
+@pytest.mark.parametrize("kind", LAYERS)
+@pytest.mark.parametrize(
+    ("options", "masked", "has_states"),
+    [
+        ({}, False, False),
+        ({"return_state": True, "go_backwards": True}, True, True),
+        ({"return_sequences": True, "return_state": True, "activation": "relu"}, True, True),
+    ],
+)
+def test_keras_layer_is_recovered(kind, options, masked, has_states, tmp_path):
+    states = has_states * (1 + (kind == "LSTM"))
+    assert keras_kinds(LAYERS[kind](UNITS, **options), tmp_path, masked, states) == [kind]
+
+
+@pytest.mark.parametrize(
+    ("make", "kinds"),
+    [
+        (lambda: keras.layers.Bidirectional(keras.layers.LSTM(UNITS, return_sequences=True)), ["LSTM"] * 2),
+        (lambda: keras.layers.Bidirectional(keras.layers.GRU(UNITS, reset_after=False)), ["GRU"] * 2),
+        (lambda: keras.layers.LSTM(UNITS, recurrent_activation="hard_sigmoid", use_bias=False), ["LSTM"]),
+        (lambda: keras.layers.RNN([keras.layers.GRUCell(4), keras.layers.LSTMCell(UNITS)]), ["GRU", "LSTM"]),
+        (lambda: keras.layers.GRU(UNITS, activation="gelu"), ["Loop"]),
+    ],
+)
+def test_masked_keras_variants(make, kinds, tmp_path):
+    assert keras_kinds(make(), tmp_path, masked=True) == kinds
+
+
+def dense(*inputs, gates, seed=0):
+    rows = sum(value.shape[1] for value in inputs)
+    weights = floats(rows, gates * UNITS, low=-0.8, high=0.8, seed=seed)
+    return tf.split(tf.concat(inputs, 1) @ weights + floats(gates * UNITS, seed=seed), gates, 1)
+
+
+def lstm(x, h, c, forget=tf.sigmoid, look=0.0, clip=None, shows="h"):
+    i, g, f, o = dense(x, h, gates=4)
+    c = forget(f + 1.0 + look * c if np.any(look) else f + 1.0) * c + tf.sigmoid(i) * tf.tanh(g)
+    c = tf.clip_by_value(c, -clip, clip) if clip else c
+    h = tf.tanh(c) * tf.sigmoid(o)
+    return {"h": h, "c": c, "gate": tf.sigmoid(o), "scaled": h * 2}[shows], h, c
+
+
+def gru(x, h, c, one=1.0, swap=False):
+    r, u = map(tf.sigmoid, dense(x, h, gates=2))
+    candidate = tf.tanh(dense(x, r * h, gates=1, seed=1)[0])
+    h = u * h + (one - (r if swap else u)) * candidate
+    return h, h, c
+
+
+def unrolled(cell):
+    """As TensorFlow 1's dynamic_rnn builds it: zeros beyond each length, and no more steps than the longest needs."""
+
+    def function(x, lengths):
+        steps = tf.shape(x)[1]
+        inputs = tf.TensorArray(x.dtype, steps).unstack(tf.transpose(x, (1, 0, 2)))
+        zeros = tf.zeros([tf.shape(x)[0], UNITS])
+
+        def step(time, outputs, h, c):
+            news = cell(inputs.read(time), h, c)
+            y, h, c = (tf.compat.v1.where(time >= lengths, old, new) for old, new in zip((zeros, h, c), news))
+            return time + 1, outputs.write(time, y), h, c
+
+        bound = tf.minimum(steps, tf.maximum(1, tf.reduce_max(lengths)))
+        outputs = tf.TensorArray(x.dtype, steps, element_shape=[4, UNITS])
+        start = (0, outputs, zeros + 0.5, zeros)
+        _, outputs, h, _ = tf.while_loop(lambda time, *_: time < bound, step, start, maximum_iterations=steps)
+        return outputs.stack(), h
+
+    return with_switches(function)
+
+
+@pytest.mark.parametrize(
+    ("cell", "options", "kind"),
+    [
+        (lstm, {}, "LSTM"),
+        (lstm, {"look": floats(UNITS)}, "LSTM"),
+        (lstm, {"shows": "scaled"}, "LSTM"),
+        (gru, {}, "GRU"),
+        (lstm, {"forget": tf.tanh}, "Loop"),
+        (lstm, {"look": floats(4, UNITS)}, "Loop"),
+        (lstm, {"clip": 0.3}, "Loop"),
+        (lstm, {"shows": "c"}, "Loop"),
+        (lstm, {"shows": "gate"}, "Loop"),
+        (gru, {"one": 0.9}, "Loop"),
+        (gru, {"swap": True}, "Loop"),
+    ],
+)
+def test_cells_and_near_misses(cell, options, kind, tmp_path):
+    arrays = X, np.array([4, 0, 2, 3], np.int32)
+    graph = judges.graph_def(unrolled(lambda *inputs: cell(*inputs, **options)), *arrays)
+    assert kinds_after_conversion(graph, judges.feeds_of(arrays), judges.outputs_of(graph), tmp_path) == [kind]
+
+
+@pytest.mark.parametrize("shape", [(0, 4, FEATURES), (5, 0, FEATURES), (5, 4, FEATURES)])
+def test_no_steps_or_no_sequences(shape, tmp_path):
+    def function(x):
+        start = tf.ones([tf.shape(x)[1], UNITS])
+        return tf.foldl(lambda h, row: gru(row, h, None)[0], x, start)
+
+    arrays = [floats(*shape)]
+    graph = judges.graph_def(function, *arrays, shapes=[(None, None, FEATURES)])
+    assert kinds_after_conversion(graph, judges.feeds_of(arrays), judges.outputs_of(graph), tmp_path) == ["GRU"]
+
+
+@pytest.mark.parametrize("build", [lambda function: function, with_switches])
+def test_map_and_scan_keep_no_list(build, tmp_path):
+    graph = judges.graph_def(build(lambda x: tf.scan(tf.maximum, tf.map_fn(tf.sin, x))), X, shapes=[(None,) * 3])
+    assert kinds_after_conversion(graph, judges.feeds_of([X]), judges.outputs_of(graph), tmp_path) == ["Loop"] * 2
+
+
+@pytest.mark.parametrize("build", [lambda function: function, with_switches])
+def test_assertion_holds_only_in_its_branch(build):
+    def function(p, x):
+        def checked():
+            with tf.control_dependencies([tf.Assert(x > 0, ["not positive"])]):
+                return tf.identity(x)
+
+        return tf.cond(p, checked, lambda: -x)
+
+    model = graphport.load(judges.graph_def(build(function), np.array(True), floats()), outputs=["y0"])
+    assert model.run({"x0": False, "x1": np.float32(-1)}, engine="numpy")["y0:0"] == 1
+    with pytest.raises(graphport.GraphportError, match="not positive"):
+        model.run({"x0": True, "x1": np.float32(-1)}, engine="numpy")
