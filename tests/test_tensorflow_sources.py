@@ -153,8 +153,11 @@ def test_checkpoint_of_every_kind_of_tensor(tmp_path):
 
 
 def old_model(resource):
+    def start(shape, dtype, partition_info):
+        return tf.slice(W, partition_info.var_offset, shape)
+
     x = v1.placeholder(tf.float32, [None, 3], "x")
-    parts = v1.get_variable("w", initializer=W, partitioner=v1.fixed_size_partitioner(3, 1), use_resource=resource)
+    parts = v1.get_variable("w", W.shape, initializer=start, partitioner=v1.fixed_size_partitioner(3, 1), use_resource=resource)
     bias = v1.get_variable("b", initializer=0.5, use_resource=resource)
     y = tf.add(x @ tf.convert_to_tensor(parts), bias, "y")
     return x, y, {"renamed": bias, "w": parts}
@@ -251,6 +254,9 @@ def test_live_functions():
     assert_close(run(model.both, {"x": X}), BOTH)
     function = tf.function(lambda x: x @ model.first)
     assert_close(run(function.get_concrete_function(MATRIX), {"x": X}), {"output_0": X @ W})
+    model.table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer([3], [4]), 0)
+    finding = tf.function(lambda key: model.table[key], input_signature=[tf.TensorSpec([], tf.int32)])
+    assert run(finding, {"key": np.int32(3)})["output_0"] == 4
     with pytest.raises(GraphportError, match="input_signature"):
         graphport.load(function)
     with pytest.raises(GraphportError, match="Cannot load a dict"):

@@ -213,7 +213,7 @@ def test_queues_and_iterators_give_inputs():
     with tf.Graph().as_default() as graph:
         queue = tf.queue.FIFOQueue(9, [tf.float32, tf.int32], shapes=[[3], []])
         queue.enqueue([tf.io.parse_tensor(tf.io.read_file("x"), tf.float32), 1])
-        rows = v1.data.make_one_shot_iterator(tf.data.Dataset.from_tensor_slices([X]).batch(2)).get_next()
+        rows = v1.data.make_one_shot_iterator(tf.data.Dataset.from_tensor_slices(X[None]).batch(2)).get_next()
         tf.add(queue.dequeue_many(2, "batch")[0], rows, "y")
     model = graphport.load(graph)
     assert list(model.inputs) == ["IteratorGetNext:0", "batch:0"] and model.inputs["batch:0"].shape == (2, 3)

@@ -54,7 +54,7 @@ def _save(tf: Any, source: Any, folder: str) -> None:
     if isinstance(source, tf.types.experimental.PolymorphicFunction | tf.types.experimental.ConcreteFunction):
         function = _concrete(tf, source)
         root = tf.Module()
-        root.held = [*function.variables, *_trackables(tf, getattr(source, "python_function", None))]
+        root.held = [*function.variables, *_tables(tf, getattr(source, "python_function", None))]
         tf.saved_model.save(root, folder, signatures=function)
     elif hasattr(source, "export") and hasattr(source, "layers"):
         source.export(folder, verbose=False)
@@ -72,9 +72,11 @@ def _concrete(tf: Any, function: Any) -> Any:
     return function.get_concrete_function()
 
 
-def _trackables(tf: Any, function: Any) -> list[Any]:
-    """The tables and modules that a Python function refers to: TensorFlow saves only what it can reach."""
-    owner = getattr(function, "__self__", None)
+def _tables(tf: Any, function: Any) -> list[Any]:
+    """Those that a Python function can reach. TensorFlow saves a table only as part of an object."""
+    function = inspect.unwrap(function) if function and not inspect.ismethod(function) else function
     names = inspect.getclosurevars(function) if inspect.isfunction(function) or inspect.ismethod(function) else None
-    used = [owner, *names.nonlocals.values(), *names.globals.values()] if names else [owner]
-    return [item for item in used if isinstance(item, tf.__internal__.tracking.Trackable) and item is not function]
+    used = [getattr(function, "__self__", None), *names.nonlocals.values(), *names.globals.values()] if names else []
+    holders = [item for item in used if isinstance(item, tf.__internal__.tracking.Trackable)]
+    parts = [part for holder in holders for part in tf.train.TrackableView(holder).descendants()]
+    return [part for part in parts if isinstance(part, tf.saved_model.experimental.TrackableResource)]
