@@ -102,7 +102,8 @@ def test_a_damaged_graph(words, nodes):
 
 def function(name, first, second="Identity"):
     def node(label, kind, source):
-        return f"node_def {{ name: '{label}' op: '{kind}' input: '{source}' attr {{ key: 'T' value {{ placeholder: 'T' }} }} }}"
+        dtype = "attr { key: 'T' value { placeholder: 'T' } }"
+        return f"node_def {{ name: '{label}' op: '{kind}' input: '{source}' {dtype} }}"
 
     arguments = "input_arg { name: 'a' type_attr: 'T' } output_arg { name: 'y' type_attr: 'T' }"
     return f"""function {{
@@ -133,10 +134,20 @@ def test_limits_on_calls(words, functions):
         graphport.load(calling(functions))
 
 
+def constant_graph(size, values):
+    tensor = f"tensor {{ dtype: DT_FLOAT tensor_shape {{ dim {{ size: {size} }} }} {values} }}"
+    dtype = "attr { key: 'dtype' value { type: DT_FLOAT } }"
+    return parsed(f"node {{ name: 'y' op: 'Const' {dtype} attr {{ key: 'value' value {{ {tensor} }} }} }}")
+
+
+def test_a_short_list_repeats_its_last_value():
+    results = graphport.load(constant_graph(10**6, "float_val: [1, 2]")).run({}, engine="numpy")
+    assert_close(results, {"y:0": np.float32([1] + [2] * (10**6 - 1))})
+
+
 @pytest.mark.parametrize("values", ["", "float_val: 1", "float_val: [1, 2]"])
 def test_a_huge_constant_allocates_nothing(values):
-    tensor = f"tensor {{ dtype: DT_FLOAT tensor_shape {{ dim {{ size: 1000000000 }} }} {values} }}"
-    graph = parsed(f"node {{ name: 'y' op: 'Const' attr {{ key: 'value' value {{ {tensor} }} }} }}")
+    graph = constant_graph(10**9, values)
     graphport.load(GRAPH)
     tracemalloc.start()
     model = graphport.load(graph, outputs=["y"])

@@ -56,7 +56,9 @@ def copy(saved, tmp_path):
     return shutil.copytree(saved, tmp_path / "copy")
 
 
-@pytest.mark.parametrize("part", ["", "saved_model.pb", "variables", "variables/variables", "variables/variables.index"])
+@pytest.mark.parametrize(
+    "part", ["", "saved_model.pb", "variables", "variables/variables", "variables/variables.index"]
+)
 def test_any_part_names_the_saved_model(saved, part):
     assert_close(run(saved / part, {"x": X}), BOTH)
 
@@ -129,7 +131,9 @@ def test_damaged_variables(copy, name, damage, words):
 def test_sharded_and_sliced_variables(tmp_path):
     model = Twins()
     policy = tf.train.experimental.MaxShardSizePolicy(1000)
-    tf.saved_model.save(model, str(tmp_path), model.both, tf.saved_model.SaveOptions(experimental_sharding_callback=policy))
+    tf.saved_model.save(
+        model, str(tmp_path), model.both, tf.saved_model.SaveOptions(experimental_sharding_callback=policy)
+    )
     assert len(list(tmp_path.glob("variables/*.data-*"))) > 4
     assert_close(run(tmp_path, {"x": X}), BOTH)
 
@@ -157,7 +161,9 @@ def old_model(resource):
         return tf.slice(W, partition_info.var_offset, shape)
 
     x = v1.placeholder(tf.float32, [None, 3], "x")
-    parts = v1.get_variable("w", W.shape, initializer=start, partitioner=v1.fixed_size_partitioner(3, 1), use_resource=resource)
+    parts = v1.get_variable(
+        "w", W.shape, initializer=start, partitioner=v1.fixed_size_partitioner(3, 1), use_resource=resource
+    )
     bias = v1.get_variable("b", initializer=0.5, use_resource=resource)
     y = tf.add(x @ tf.convert_to_tensor(parts), bias, "y")
     return x, y, {"renamed": bias, "w": parts}
@@ -172,7 +178,8 @@ def test_meta_graph_with_its_checkpoint(tmp_path, resource, version):
         saver.save(session, str(tmp_path / "model.ckpt"), global_step=2, write_meta_graph=False)
         with pytest.raises(UnsupportedError, match="no value for this variable; name the SavedModel"):
             graphport.load(session.graph_def)
-    for name in ["", "checkpoint", "model.ckpt-1", "model.ckpt-2", "model.ckpt-1.meta", "model.ckpt-1.index"][: 4 + version]:
+    names = ["", "checkpoint", "model.ckpt-1", "model.ckpt-2", "model.ckpt-1.meta"]
+    for name in names if version == 1 else [*names, "model.ckpt-1.index"]:
         assert_close(run(tmp_path / name, {"x": X}), {"y:0": X @ W + 0.5})
     (tmp_path / "model.ckpt-1.meta").unlink()
     with pytest.raises(GraphportError, match="weights but no graph"):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.core.protobuf import saved_model_pb2
 
 import graphport
 from graphport import GraphportError, UnsupportedError
@@ -90,7 +91,7 @@ def test_state_in_reference_variables(tmp_path):
     with tf.Graph().as_default(), v1.Session() as session:
         x, total = v1.placeholder(tf.float32, [3], "x"), v1.Variable([1.0, 2, 3], name="total", use_resource=False)
         with tf.control_dependencies([v1.scatter_add(v1.assign_add(total, x), [0, 0], [1.0, 5])]):
-            y = tf.multiply(total, 2.0, "y")
+            y = tf.add(total, total, "y")
         session.run(total.initializer)
         v1.train.Saver().save(session, str(tmp_path / "m"))
         want, after = session.run(y, {x: X}), session.run(total)
@@ -178,6 +179,16 @@ def test_an_input_with_a_default_is_optional(optional, tmp_path):
     for feeds, want in [({"x:0": X}, 4 * X), ({"x:0": X, "scale:0": np.array(3, np.float32)}, 6 * X)]:
         assert_close(model.run(feeds), {"y:0": want})
         assert_close(in_onnxruntime(tmp_path / "m.onnx", feeds), {"y:0": want})
+
+
+def test_defaults_in_a_signature(tmp_path):
+    serve = tf.function(lambda x, scale=2.0: {"y": x * scale}).get_concrete_function(VECTOR, tf.TensorSpec([]))
+    tf.saved_model.save(tf.Module(), str(tmp_path), serve)
+    message = saved_model_pb2.SavedModel.FromString((tmp_path / "saved_model.pb").read_bytes())
+    message.meta_graphs[0].signature_def["serving_default"].defaults["scale"].CopyFrom(tf.make_tensor_proto(2.0))
+    assert_close(graphport.load(message).run({"x": X}), {"y": 2 * X})
+    assert_close(graphport.load(message).run({"x": X, "scale": np.float32(3)}), {"y": 3 * X})
+    assert list(graphport.load(message, inputs=["x"]).inputs) == ["x"]
 
 
 def test_naming_inputs_settles_defaults(optional):

@@ -8,10 +8,11 @@ from typing import Any
 
 from graphport.console.terminal import columns
 from graphport.errors import GraphportError, suggest
+from graphport.importer.tensorflow.translator import OWN_OPS
 from graphport.ir import Op
 from graphport.ir.value import OPS
 from graphport.mappings import onnx, tensorflow
-from graphport.mappings.table import NEWEST, Table
+from graphport.mappings.table import NEWEST, Reader, Table
 
 FRAMEWORKS = {"tensorflow": "TensorFlow", "onnx": "ONNX"}
 HEADINGS = {"run": "Run", "gradient": "Gradient", "to_onnx": "To ONNX", "to_tensorflow": "To TensorFlow"}
@@ -20,6 +21,12 @@ HEADINGS = {"run": "Run", "gradient": "Gradient", "to_onnx": "To ONNX", "to_tens
 @cache
 def _tables() -> dict[str, Table]:
     return {"tensorflow": tensorflow.table.load(), "onnx": onnx.table.load()}
+
+
+def _readers(framework: str) -> dict[str, list[Reader]]:
+    """With the ops that an importer reads without a mapping."""
+    own = OWN_OPS if framework == "tensorflow" else ()
+    return {kind: [] for kind in own if not kind.startswith("_")} | _tables()[framework].readers
 
 
 def _abilities(op: type[Op]) -> dict[str, str]:
@@ -38,8 +45,8 @@ def _abilities(op: type[Op]) -> dict[str, str]:
 def support_rows() -> list[dict[str, Any]]:
     """One for each framework op that can be imported."""
     rows = []
-    for framework, table in _tables().items():
-        for kind, readers in sorted(table.readers.items()):
+    for framework in FRAMEWORKS:
+        for kind, readers in sorted(_readers(framework).items()):
             built = list({op: None for reader in readers for op in reader.ops})
             answers = {key: [_abilities(op)[key] for op in built] or ["yes"] for key in HEADINGS}
             worst = {key: min(found, key=["no", "yes", "-"].index) for key, found in answers.items()}
@@ -57,7 +64,7 @@ def support_text() -> str:
 def op_facts(name: str) -> list[dict[str, Any]]:
     """The op objects that `name` stands for: one of ours, or a framework's."""
     readers = [reader for table in _tables().values() for reader in table.readers.get(name, ())]
-    if name not in OPS and not readers:
+    if name not in OPS and name not in OWN_OPS and not readers:
         known = [*OPS, *[kind for table in _tables().values() for kind in table.readers]]
         raise GraphportError(f"No op is named {name!r}.{suggest(name, known)}")
     return [_facts(op) for op in ([OPS[name]] if name in OPS else {op: None for r in readers for op in r.ops})]

@@ -50,6 +50,8 @@ def locate(path: Path) -> Located:
             return _for_checkpoint(path)
         names = os.listdir(path.parent) if os.access(path.parent, os.R_OK) and os.path.isdir(path.parent) else ()
         raise GraphportError(f"Cannot read {path}: No such file or directory.{suggest(path.name, names)}")
+    if path.name in ("fingerprint.pb", "keras_metadata.pb") and path.with_name("saved_model.pb").exists():
+        return _in_folder(path.parent)
     if ".data-" in path.suffix and prefix != path:
         return _for_checkpoint(prefix)
     data = map_file(path)

@@ -15,6 +15,7 @@ from graphport.ir import STRING, Array, DType
 
 RESOURCE, VARIANT = 20, 21
 FIRST_PRODUCER_WITH_SCALAR_SHAPES = 22  # before it, an empty shape on a placeholder or variable is an open rank
+_LONGEST_TAIL = 1 << 18  # elements
 _REFERENCE = 100  # added to a dtype's number on the edges of TensorFlow 1's variables
 _NAMES = {
     1: "float32", 2: "float64", 3: "int32", 4: "uint8", 5: "int16", 6: "int8", 7: "object", 8: "complex64",
@@ -37,6 +38,14 @@ class Function(NamedTuple):
 
     name: str
     attributes: Any
+
+
+class LongTail(UnsupportedError):
+    """A tensor that lists a few values and repeats the last so often that an array of it would be huge."""
+
+    def __init__(self, listed: Array, shape: list[int]) -> None:
+        super().__init__(f"a tensor of shape {shape} lists only {len(listed)} values")
+        self.listed, self.shape = listed, shape
 
 
 def decode_dtype(number: int) -> DType:
@@ -63,6 +72,8 @@ def decode_tensor(tensor: Any, payloads: Payloads) -> Array:
         if len(values) == size:
             return values.reshape(shape)
         if len(values) > 1:
+            if size - len(values) > _LONGEST_TAIL:
+                raise LongTail(values, shape)
             return np.pad(values, (0, size - len(values)), "edge").reshape(shape)
         return np.broadcast_to(
             values if len(values) else np.array(b"" if dtype == STRING else 0, dtype), shape or 1

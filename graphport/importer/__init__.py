@@ -28,7 +28,7 @@ def _import(source: Any, request: Request) -> Graph:
     if found is None or found.kind == KERAS:
         if found is None and not _is_live(source):
             raise GraphportError(
-                f"Cannot load a {type(source).__name__}. Give a path, a model's message, a Keras model or a tf.function."
+                f"Cannot load a {type(source).__name__}. Give a path, a message, a Keras model or a tf.function."
             )
         from graphport.importer.tensorflow.live import as_saved_model
 

@@ -56,7 +56,7 @@ class _Region:
     def value(self, port: Port) -> Value:
         if port not in self.values:
             raise UnsupportedError(f"{port[0]!r} is read where it may be dead")
-        return self.values[port]
+        return self.translator.resources.dereference(self.values[port])
 
     def run(self, roots: Collection[Any]) -> None:
         """Build what `roots` need. Merges wait as long as they can, so that those of one predicate share an If."""
@@ -159,7 +159,10 @@ class _Region:
                 self._loop(unit)
             case None:
                 if len(self.values.maps) > 1 and self.translator.writes(unit):
-                    raise UnsupportedError(f"{unit.name!r} changes a variable or a table inside a branch or a loop")
+                    raise UnsupportedError(
+                        f"{unit.name!r} changes a variable or a table inside a branch or a loop of TensorFlow 1; "
+                        "to drop a branch, --freeze its condition"
+                    )
                 if refusals := self.translator.translate(self.body, [unit], self.values, self.scope):  # type: ignore[arg-type]
                     raise UnsupportedError("it cannot be imported", refusals)
 

@@ -10,6 +10,7 @@ from graphport.importer.tensorflow.restoring import key_of
 from graphport.importer.tensorflow.source import Source
 from graphport.importer.tensorflow.translator import Translator
 from graphport.ir import Value, constant, current_graph
+from graphport.mappings.tensorflow.feeds import FEEDS
 from graphport.mappings.tensorflow.lookup_tables import TABLE_INITIALIZERS
 
 
@@ -23,7 +24,8 @@ def initialize(translator: Translator, source: Source, model_nodes: Sequence[Bod
     roots = []
     for name in _initializers(source) if used else ():
         nodes = source.top.needed([name], source.assets)
-        if not used.isdisjoint(map(key_of, nodes)) and not any(node.kind.startswith("Restore") for node in nodes):
+        is_fed = any(node.kind in FEEDS or node.kind.startswith("Restore") for node in nodes)
+        if not used.isdisjoint(map(key_of, nodes)) and not (is_fed and source.init_ops is None):
             roots.append(name)
     if not roots:
         return []

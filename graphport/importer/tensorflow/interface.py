@@ -51,7 +51,8 @@ class _Finder:
         self._sources = [name for name, _ in fed] or [
             node.name for node in nodes if node.kind in _INPUTS and self._model_readers(node)
         ]
-        self._varying = self._downstream(self._sources)
+        computed = self._downstream(self._sources)
+        self._varying = computed | self._downstream(n for name in computed for n in self._controlled.get(name, ()))
 
     def ends(self) -> list[BodyNode]:
         candidates = [node for node in self._body.nodes.values() if self._could_be_output(node)]
@@ -69,8 +70,9 @@ class _Finder:
         weights |= {r.name for w in weights for r in self.readers[w] if r.kind in ("Identity", "ReadVariableOp")}
         layers = {reader.name for name in weights for reader in self.readers[name]} - self._auxiliary
         layers = {name for name in layers if not nodes[name].kind.startswith(_UPDATES)}
-        direct = layers - self._local_to_metrics(layers)
-        labels = [name for name in self._sources if direct.isdisjoint(self._downstream([name]))]
+        if trained := {n.inputs[0][0] for n in nodes.values() if n.kind.startswith(_OPTIMIZERS) and n.inputs}:
+            layers &= self._downstream(trained, steps=2)  # metrics and schedules have variables too
+        labels = [name for name in self._sources if layers.isdisjoint(self._downstream([name]))]
         features = [name for name in self._sources if name not in labels]
         free = (self._downstream(features) & from_weights) - self._downstream(labels) - self._auxiliary
         if ends := [node for node in self.ends() if node.name in free and not self.readers[node.name]]:
@@ -84,12 +86,6 @@ class _Finder:
         while last and last[0].kind == "Reshape" and "cross_entropy" in last[0].name.lower():
             last = [nodes[last[0].inputs[0][0]]]
         return last or self.ends()
-
-    def _local_to_metrics(self, layers: set[str]) -> set[str]:
-        """Readers of variables that no optimizer trains, if any variable is trained by one."""
-        nodes = self._body.nodes
-        trained = {n.inputs[0][0] for n in nodes.values() if n.kind.startswith(_OPTIMIZERS) and n.inputs}
-        return layers - self._downstream(trained, steps=2) if trained else set()
 
     def _downstream(self, names: Iterable[str], steps: int = -1) -> set[str]:
         reached = latest = set(names)

@@ -61,8 +61,8 @@ def _follow(source: Source, nodes: Sequence[BodyNode], known: dict[Port, Any], f
         elif node.kind == "Const":
             outputs = [node]
         elif node.kind in _ASSIGNMENTS:
-            if len(inputs) > 1 and isinstance(inputs[0], str) and all(isinstance(i, _Entry) for i in inputs[1:]):
-                found[inputs[0]] = inputs[1:]  # type: ignore[assignment]
+            if inputs and isinstance(inputs[0], str):
+                found[inputs[0]] = [entry for entry in inputs[1:] if isinstance(entry, _Entry)]
         elif node.kind in ("RestoreV2", "Restore", "RestoreSlice"):
             if len(inputs) in (2, 3) and all(isinstance(names, BodyNode) for names in inputs[1:]):
                 outputs = [_Entry(*row) for row in zip(*[_strings(source, names) for names in inputs[1:]])]

@@ -98,6 +98,9 @@ def _choose_signature(signatures: dict[str, Any], request: Request) -> Any:
     if name is None:
         if "serving_default" in signatures or len(signatures) <= 1:
             return signatures.get("serving_default", next(iter(signatures.values()), None))
+        keys = {key for signature in signatures.values() for key in signature.outputs}
+        if request.outputs and keys.isdisjoint(request.outputs):
+            return None
         raise GraphportError(f"The model has several signatures. Choose one with --signature: {', '.join(signatures)}.")
     if name not in signatures:
         choices = f"It has: {', '.join(signatures) or 'none'}."

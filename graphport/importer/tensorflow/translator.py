@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any
 
 from graphport import ops
 from graphport.errors import GraphportError, Refusal, UnsupportedError
 from graphport.formats.tensorflow_schema import message, op_defs
-from graphport.formats.tensorflow_tensors import DTYPES, Function, decode_tensor
+from graphport.formats.tensorflow_tensors import DTYPES, Function, LongTail, decode_tensor
 from graphport.importer.tensorflow.body import Body, BodyNode, Port
 from graphport.importer.tensorflow.crossing import BRANCHES, LOOPS, read_with_resources
 from graphport.importer.tensorflow.flow import Reading, translate_flow
@@ -100,10 +102,17 @@ class Translator:
 
     def _read(self, body: Body, node: BodyNode, inputs: list[Value], scope: str) -> list[Value]:
         if node.kind == "Const":
-            return [constant(decode_tensor(node.attributes["value"].tensor, self.payloads))]
+            return [self._constant(node.attributes["value"].tensor)]
         if self.resources.has_references and node.kind != "Assign":
             return self._read_on_references(body, node, inputs, scope)
         return self._apply(body, node, inputs, scope)
+
+    def _constant(self, tensor: Any) -> Value:
+        try:
+            return constant(decode_tensor(tensor, self.payloads))
+        except LongTail as short:
+            tail = ops.full([prod(short.shape) - len(short.listed)], constant(short.listed[-1:]))
+            return ops.reshape(ops.concat([constant(short.listed), tail], 0), short.shape)
 
     def _read_on_references(self, body: Body, node: BodyNode, inputs: list[Value], scope: str) -> list[Value]:
         """TensorFlow 1's variables are read by whatever op they reach, at the time that it runs."""

@@ -31,7 +31,7 @@ def _stored(table: Resource, saved: list[Load] | None, is_mutable: bool, part: i
     cell = table.cells[part]
     if saved and len(saved) == 2:
         return _entries(table, *[load() for load in saved])[part]
-    if not is_mutable:
+    if saved is not None or not is_mutable:
         raise UnsupportedError("nothing in the model fills its table; keep the table's initializer in the graph")
     return constant(np.zeros([size or 0 for size in cell.type.shape or ()], cell.type.dtype))
 
@@ -86,8 +86,10 @@ def read_import(node: StatefulNode, handle: Value, keys: Value, values: Value) -
 
 @reads(*_both("InitializeTableFromTextFile"))
 def read_text_file(node: StatefulNode, handle: Value, filename: Value) -> Results:
-    name = os.fsdecode(filename.constant.item())
-    text = bytes(map_file(file_beside(node.resources.model_path, name, "An asset")))
+    name, model_path = os.fsdecode(filename.constant.item()), node.resources.model_path
+    if model_path:  # outside a SavedModel, a graph has the full path that it was built with
+        name = name.removeprefix(os.path.join(model_path.absolute().parent, ""))
+    text = bytes(map_file(file_beside(model_path, name, "An asset")))
     lines = text.replace(b"\r", b"").removesuffix(b"\n").split(b"\n") if text else []
     if node["vocab_size"] > len(lines):
         raise GraphportError(f"{name!r} has {len(lines)} lines, not {node['vocab_size']}. Copy or download it again.")

@@ -85,7 +85,7 @@ class Resources:
 
     def write(self, cell: Cell, value: Value) -> None:
         if current_graph() is not self._graph:
-            raise UnsupportedError("it changes a variable inside a branch or loop of TensorFlow 1; to drop a branch, --freeze its condition")
+            raise UnsupportedError("it changes a variable inside a branch or loop of TensorFlow 1")
         if value.dtype != cell.type.dtype:
             raise GraphportError(f"{cell.name!r} is {cell.type}, and cannot hold {value.type}")
         self._written[cell] = value
