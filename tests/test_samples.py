@@ -29,7 +29,12 @@ def through_tensorflow(model, sample, folder):
     return judges.in_frozen_graph(folder / "model.pb", sample.feeds(), list(model.outputs))
 
 
-ROUTES = {"numpy": on_numpy, "onnx": through_onnx, "tf": through_tensorflow}
+def reimported(model, sample, folder):
+    model.save(folder / "model.onnx")
+    return on_numpy(graphport.load(folder / "model.onnx"), sample, folder)
+
+
+ROUTES = {"numpy": on_numpy, "onnx": through_onnx, "tf": through_tensorflow, "reimport": reimported}
 
 
 @lru_cache(maxsize=4)
@@ -55,7 +60,7 @@ def test_sample(name, route, folder):
     expected, models = prepared(sample)
     if route == "gradient":
         gradient_checks.check(sample, models, expected, folder)
-    elif route in sample.refuses:
+    elif route in sample.refuses or (route == "reimport" and {"numpy", "onnx"} & set(sample.refuses)):
         with pytest.raises(UnsupportedError):
             ROUTES[route](models[0], sample, folder)
     else:
