@@ -15,6 +15,11 @@ def to_tensor(*inputs, kinds):
     return tf_op("RaggedTensorToTensor", *inputs, row_partition_types=kinds.split())
 
 
+def complex_adjoints(values, dense):
+    matrix = tf.SparseTensor(AT, tf.complex(values, values**2), SHAPE)
+    return tf.math.imag(tf.sparse.sparse_dense_matmul(matrix, tf.complex(dense**2, dense), True, True))
+
+
 def map_rows(name, function, values, *splits, gives, **options):
     def mapped(values, *splits):
         rows = tf.RaggedTensor.from_nested_row_splits(values, splits, validate=False)
@@ -54,6 +59,7 @@ SAMPLES = [
     tf_op("SparseTensorDenseAdd", AT[[0, 0, 1, 3]], VALUES, SHAPE, floats(4, 3)),
     tf_op("SparseTensorDenseMatMul", AT, VALUES, SHAPE, floats(3, 2), gradient=2),
     tf_op("SparseTensorDenseMatMul", AT, VALUES, SHAPE, floats(2, 4), adjoint_a=True, adjoint_b=True),
+    tf_function("complex_adjoints", complex_adjoints, VALUES, floats(2, 4)),
     tf_op("SparseTensorDenseMatMul", NOWHERE, floats(0), SHAPE, floats(3, 2)),
     tf_op("SparseDenseCwiseMul", AT, VALUES, SHAPE, floats(4, 1)),
     tf_op("SparseDenseCwiseAdd", AT, VALUES, SHAPE, floats(3)),

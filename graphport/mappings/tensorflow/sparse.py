@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from graphport import ops
-from graphport.errors import UnsupportedError
-from graphport.ir import INT64, Results, Value, is_complex, normalize_axes
+from graphport.ir import INT64, Results, Value, normalize_axes
 from graphport.mappings import Attr, SourceNode
 from graphport.mappings.tensorflow import reads, row
+from graphport.ops.complex import Conj
 from graphport.ops.segments import count_ids
 from graphport.ops.sorting import argsort, invert_permutation
 from graphport.ops.sparse import SetOperation, flat_positions, from_rows, kept_values, strides, unravel
@@ -34,14 +34,9 @@ def read_sparse_add(node: SourceNode, indices: Value, values: Value, shape: Valu
 
 @reads("SparseTensorDenseMatMul", op=ops.ScatterNd)
 def read_sparse_matmul(node: SourceNode, indices: Value, values: Value, shape: Value, dense: Value) -> Value:
-    def conjugate(x: Value) -> Value:
-        if is_complex(x.dtype):
-            raise UnsupportedError("the adjoint of a complex matrix is not supported")
-        return x
-
     outer = int(node["adjoint_a"])
-    values = conjugate(values) if outer else values
-    dense = conjugate(ops.transpose(dense, [1, 0])) if node["adjoint_b"] else dense
+    values = Conj()(values) if outer else values
+    dense = Conj()(ops.transpose(dense, [1, 0])) if node["adjoint_b"] else dense
     products = values[:, None] * ops.Gather()(dense, indices[:, 1 - outer])
     return ops.add_at(products, indices[:, outer], shape[outer], 0)
 
