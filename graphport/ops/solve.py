@@ -36,6 +36,7 @@ from graphport.ops.diagonal import (
     require_matrices,
     upper_triangle,
 )
+from graphport.ops.sorting import invert_permutation
 
 
 def square_type(a: Value, axes: int = 2) -> TensorType:
@@ -78,11 +79,6 @@ def unpermuted(x: Value) -> Value:
     return ops.BroadcastTo()(ops.arange(ops.dim(x, -2)), ops.shape_of(x)[:-1])
 
 
-def inverse_order(order: Value) -> Value:
-    positions = ops.BroadcastTo()(ops.arange(ops.dim(order, -1)), ops.shape_of(order))
-    return ops.ScatterElements(axis=-1)(order, order, positions)
-
-
 def halved_diagonal(x: Value) -> Value:
     """The lower triangle, with half of the diagonal."""
     return lower_triangle(x) - diagonal_matrix(MatrixDiagPart()(x) * 0.5)
@@ -118,7 +114,7 @@ class Lu(Op):
         middle = lower_triangle(transposed(lower) @ lower_triangle(grad, -1), -1)
         middle += upper_triangle(upper_triangle(grad) @ transposed(upper))
         left = TriangularSolve(lower=False)(transposed(lower), middle)
-        return [take_rows(transposed(TriangularSolve(lower=False)(upper, transposed(left))), inverse_order(order))]
+        return [take_rows(transposed(TriangularSolve(lower=False)(upper, transposed(left))), invert_permutation(order))]
 
 
 def _unit_lower(factors: Value) -> Value:

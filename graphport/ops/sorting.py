@@ -82,8 +82,9 @@ def lexical_order(rows: Value) -> Value:
 
 
 def invert_permutation(order: Value) -> Value:
-    positions = ops.arange(ops.dim(order, 0))
-    return ops.ScatterElements()(positions, order, positions)
+    """Each permutation on the last axis."""
+    positions = ops.BroadcastTo()(ops.arange(ops.dim(order, -1)), ops.shape_of(order))
+    return ops.ScatterElements(axis=-1)(positions, order, positions)
 
 
 class NthElement(Op):

@@ -19,8 +19,8 @@ from graphport.ops import matrix_transpose as transposed
 from graphport.ops.diagonal import diagonal_matrix, lower_triangle, require_matrices
 from graphport.ops.jacobi import diagonalize
 from graphport.ops.qr import excess_rows, householder_qr, smaller_dim
-from graphport.ops.solve import halved_diagonal, inverse_order, require_real, square_type, take_rows
-from graphport.ops.sorting import argsort
+from graphport.ops.solve import halved_diagonal, require_real, square_type, take_rows
+from graphport.ops.sorting import argsort, invert_permutation
 
 _FEW_COLUMNS = 16
 _SMOOTHING = 1e-20  # keeps gradients finite where two values coincide
@@ -202,5 +202,5 @@ def _oblong_svd(a: Value, full: bool, is_tall: bool) -> Sequence[Value]:
     s, u, v = _square_svd(square if is_tall else transposed(square))
     long, short = (u, v) if is_tall else (v, u)
     long = ops.concat([q[..., :count] @ long, q[..., count:]], -1) if full else q @ long
-    short = take_rows(short, inverse_order(order))
+    short = take_rows(short, invert_permutation(order))
     return (s, long, short) if is_tall else (s, short, long)
