@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from math import isclose
 
 from graphport import ops
 from graphport.errors import UnsupportedError
 from graphport.ir import Value, is_complex
 from graphport.mappings import Attr, SourceNode
-from graphport.mappings.tensorflow import reads, row
+from graphport.mappings.tensorflow import reads, row, writes
 from graphport.ops import activations
 
 row("Elu", op=activations.Elu)
@@ -46,3 +47,9 @@ def read_gradient(node: SourceNode, first: Value, second: Value) -> Value:
 @reads("LeakyReluGrad", op=ops.Where)
 def read_leaky_relu_grad(node: SourceNode, grad: Value, x: Value) -> Value:
     return ops.Where()(x > 0, grad, grad * node["alpha"])
+
+
+@writes(activations.HardSigmoid, "Relu6")
+def write_hard_sigmoid(op: activations.HardSigmoid, x: Value) -> Value | None:
+    """One pass over the data fewer than the expansion, and the form that TensorFlow Lite knows."""
+    return activations.Relu6()(x + 3) * (1 / 6) if op.beta == 0.5 and isclose(op.alpha, 1 / 6, rel_tol=1e-6) else None
