@@ -20,11 +20,10 @@ from graphport.ir import (
     INT64,
     STRING,
     DType,
-    is_complex,
     is_float,
     is_integer,
 )
-from graphport.ir.types import NARROW_INTEGERS
+from graphport.ir.types import NARROW_FLOATS, NARROW_INTEGERS
 
 # These do not care about the sign bit, so uint64 may pass through them as int64.
 _SIGN_BLIND = {
@@ -33,6 +32,11 @@ _SIGN_BLIND = {
 }  # fmt: skip
 # These only pick among their inputs' values, so integers may pass through them as floats that hold them exactly.
 _SELECTING = {"Ceil", "Floor", "MaxPool", "MaxPool3D", "MaxPoolV2"}
+# These would round to half precision after every term.
+_SUMMING = {
+    "AvgPool", "AvgPool3D", "Conv2DBackpropInput", "Conv3D", "Conv3DBackpropInputV2", "Cumprod", "Cumsum",
+    "DepthwiseConv2dNative", "LogSoftmax", "LRN", "Mean", "Prod", "Softmax", "Sum", "UnsortedSegmentSum",
+}  # fmt: skip
 
 Choices = tuple[tuple[str, tuple[int, ...]], ...]  # type attribute -> dtype numbers, the best first
 
@@ -54,6 +58,7 @@ def lossless_dtypes(kind: str, dtype: DType) -> tuple[int, ...]:
     wider: list[DType] = []
     if is_float(dtype):
         wider = [wide for wide in (FLOAT32, FLOAT64) if wide.itemsize > dtype.itemsize]
+        dtype = FLOAT32 if kind in _SUMMING and dtype in NARROW_FLOATS else dtype
     elif dtype == BOOL:
         wider = [INT32, INT64]
     elif is_integer(dtype):
@@ -80,7 +85,7 @@ def can_cast(source: DType, target: DType) -> bool:
     if STRING in pair or not all(dtype in DTYPE_NUMBERS for dtype in pair):
         return False
     if any(dtype in NARROW_INTEGERS for dtype in pair):
-        return all(is_integer(dtype) and not dtype.name.endswith("int2") for dtype in pair)
+        return all(is_integer(dtype) and ml_dtypes.iinfo(dtype).bits >= 4 for dtype in pair)
     if eight_bit := [dtype for dtype in pair if is_float(dtype) and dtype.itemsize == 1]:
         return all(is_float(dtype) for dtype in pair) and all(d in (DTYPES[24], DTYPES[25]) for d in eight_bit)
-    return not (is_complex(source) and target == BOOL)
+    return True

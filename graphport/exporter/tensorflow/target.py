@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from graphport import ops
-from graphport.errors import UnsupportedError
+from graphport.errors import Refusal, UnsupportedError
 from graphport.formats.tensorflow_encoding import dtype_number, type_number
 from graphport.formats.tensorflow_kernels import allowed_dtypes, lossless_dtypes, workable_dtypes
 from graphport.formats.tensorflow_schema import op_defs
@@ -37,6 +37,9 @@ class Effect(Opaque, abstract=True):
 
 def lower_to_tensorflow(graph: Graph) -> tuple[Graph, list[str]]:
     """The graph as TensorFlow nodes, and notes for the user."""
+    reason = "it has a meaning only in ONNX"
+    if foreign := [Refusal(n.op.kind, n.name, reason) for n in graph.walk() if isinstance(n.op, Opaque)]:
+        raise UnsupportedError.listing("Cannot export to TensorFlow", foreign)
     target = TensorflowTarget(graph)
     # Convolutions and their kin come first. They are channels-last, and so bring transposes for the passes to cancel.
     graph = target.lower(graph)

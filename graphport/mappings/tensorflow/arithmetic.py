@@ -5,7 +5,7 @@ from __future__ import annotations
 from graphport import ops
 from graphport.errors import UnsupportedError
 from graphport.formats.tensorflow_kernels import can_cast
-from graphport.ir import FLOAT32, INT32, Value, constant, dtype_name, is_complex, is_float, is_integer
+from graphport.ir import BOOL, FLOAT32, INT32, Value, constant, dtype_name, is_complex, is_float, is_integer
 from graphport.ir.types import NARROW_FLOATS
 from graphport.mappings import SourceNode, emit
 from graphport.mappings.tensorflow import reads, row, writes
@@ -132,7 +132,7 @@ def write_add(op: ops.Add, a: Value, b: Value) -> Value:
 
 
 def _is_bias(bias: Value, x: Value) -> bool:
-    if not (bias.is_constant and is_float(x.dtype) and x.has_rank and 0 < bias.rank <= x.rank <= 5):
+    if not (is_float(x.dtype) and x.has_rank and bias.has_rank and 0 < bias.rank <= x.rank <= 5):
         return False
     return bias.size == bias.shape[-1] == x.shape[-1]
 
@@ -160,6 +160,8 @@ def write_clip(op: ops.Clip, x: Value, low: Value, high: Value) -> Value | None:
 
 @writes(ops.Cast, "Cast")
 def write_cast(op: ops.Cast, x: Value) -> Value:
+    if is_complex(x.dtype) and op.dtype == BOOL:  # TensorFlow's cast looks at the real part alone
+        return ops.NotEqual()(x, 0)
     if can_cast(x.dtype, op.dtype):
         return emit("Cast", x)
     for between in (FLOAT32,) if x.dtype in NARROW_FLOATS else (INT32, FLOAT32):

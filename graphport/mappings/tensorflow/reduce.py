@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from graphport import ops
-from graphport.ir import FLOAT32, Value, highest, is_float, is_integer, lowest
-from graphport.ir.types import NARROW_FLOATS
+from graphport.ir import BOOL, Value, highest, is_float, is_integer, lowest
 from graphport.mappings import Attr, Input, SourceNode, emit
 from graphport.mappings.tensorflow import reads, row, writes
 
@@ -17,7 +16,7 @@ row("Min", op=ops.Min, axes=Input(1), keep_dims=Attr("keep_dims"), export=False)
 row("Mean", op=ops.Mean, axes=Input(1), keep_dims=Attr("keep_dims"), export=False)
 row("All", op=ops.AllOf, axes=Input(1), keep_dims=Attr("keep_dims"), export=False)
 row("Any", op=ops.AnyOf, axes=Input(1), keep_dims=Attr("keep_dims"), export=False)
-row("Cumsum", op=ops.CumSum, axis=Input(1), exclusive=Attr("exclusive"), reverse=Attr("reverse"), export=False)
+row("Cumsum", op=ops.CumSum, axis=Input(1), exclusive=Attr("exclusive"), reverse=Attr("reverse"))
 
 
 @reads("ArgMax", "ArgMin", op=(ops.ArgMax, ops.ArgMin), axis=Input(1))
@@ -39,8 +38,8 @@ def write_reduction(op: ops.Reduction, x: Value, *axes: Value) -> Value | None:
         return x
     if isinstance(op, ops.Mean) and is_integer(x.dtype):  # TensorFlow's sum would overflow
         return None
-    if x.dtype in NARROW_FLOATS and not isinstance(op, ops.Extremum):  # it would round after every element
-        return ops.cast(op(ops.cast(x, FLOAT32), *axes), x.dtype)
+    if isinstance(op, ops.Extremum) and x.dtype == BOOL:
+        return (ops.AnyOf if isinstance(op, ops.Max) else ops.AllOf)(**op.settings)(x, *axes)
     if axes:
         reduced = ops.compress(ops.arange(ops.rank_of(x)), ops.axis_mask(axes[0], ops.rank_of(x)))  # none repeats
     elif x.has_rank:
@@ -61,10 +60,3 @@ def write_arg_extremum(op: ops.ArgExtremum, x: Value) -> Value:
         rows = ops.move_axis(x, op.axis, -1)
         return ops.reshape(op.replace(axis=1)(ops.reshape(rows, [-1, ops.dim(rows, -1)])), ops.shape_of(rows)[:-1])
     return emit(type(op).__name__, x, op.axis)
-
-
-@writes(ops.CumSum, "Cumsum")
-def write_cumsum(op: ops.CumSum, x: Value) -> Value:
-    if x.dtype in NARROW_FLOATS:
-        return ops.cast(op(ops.cast(x, FLOAT32)), x.dtype)
-    return emit("Cumsum", x, op.axis, exclusive=op.exclusive, reverse=op.reverse)
