@@ -48,7 +48,9 @@ def combine(*decorators: Any) -> Any:
 
 # Where tf2onnx spells an option differently, that spelling comes second.
 _LOAD_OPTIONS = combine(
-    click.option("--inputs", multiple=True, metavar="NAMES", help="Cut the graph here. NAME[1,224,224,3] also sets a shape."),
+    click.option(
+        "--inputs", multiple=True, metavar="NAMES", help="Cut the graph here. NAME[1,224,224,3] also sets a shape."
+    ),
     names_option("--outputs", help="The tensors to compute. Default: the model's own."),
     click.option("--input-shape", multiple=True, metavar="NAME=SIZES", help="Fix or open dimensions: x=-1,224,224,3."),
     click.option("--freeze", multiple=True, metavar="NAME=VALUE", help="Replace an input with a constant."),
@@ -57,13 +59,21 @@ _LOAD_OPTIONS = combine(
     click.option("--explicit-state", is_flag=True, help="Turn variables that change into inputs and outputs."),
     names_option("--use-default", "--use_default", "use_default", help="Fix these optional inputs at their defaults."),
     names_option("--ignore-default", "--ignore_default", "ignore_default", help="Make these optional inputs required."),
-    names_option("--channels-first", "--inputs-as-nchw", "--outputs-as-nchw", "channels_first", help="Move these inputs' or outputs' channels from the last axis to axis 1."),
+    names_option(
+        "--channels-first",
+        "--inputs-as-nchw",
+        "--outputs-as-nchw",
+        "channels_first",
+        help="Move these inputs' or outputs' channels from the last axis to axis 1.",
+    ),
     names_option("--channels-last", help="Move these inputs' or outputs' channels from axis 1 to the last."),
     names_option("--rename-inputs", help="New names for all inputs, in order."),
     names_option("--rename-outputs", help="New names for all outputs, in order."),
     click.option("--plugin", multiple=True, metavar="MODULE", help="Import a module that adds ops or mappings."),
-    names_option("--custom-op", "--custom-ops", "custom_ops", help="OP:DOMAIN passes a TensorFlow op to an ONNX domain."),
-)  # fmt: skip
+    names_option(
+        "--custom-op", "--custom-ops", "custom_ops", help="OP:DOMAIN passes a TensorFlow op to an ONNX domain."
+    ),
+)
 _PASSED_ON = (
     "outputs", "signature", "tags", "explicit_state", "use_default", "ignore_default", "channels_first",
     "channels_last", "rename_inputs", "rename_outputs",
@@ -105,13 +115,29 @@ save_options = combine(
     click.option("--opset", type=int, help="ONNX opset, 13 or later. Default: 18, or what the model needs."),
     click.option("--optimize/--no-optimize", default=True, help="Run the optional passes (default)."),
     click.option("--float16", is_flag=True, help="Halve the weights; the interface stays float32."),
-    click.option("--external-data", "--large_model", "external_data", is_flag=True, help="Put ONNX weights in a second file. Automatic above 2 GiB."),
+    click.option(
+        "--external-data",
+        "--large_model",
+        "external_data",
+        is_flag=True,
+        help="Put ONNX weights in a second file. Automatic above 2 GiB.",
+    ),
     click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors."),
-)  # fmt: skip
+)
 data_options = combine(
-    click.option("-i", "--input", "--data", "data", multiple=True, metavar="[NAME=]PATH", help="Input values: a .npy or .npz file, or an ONNX test_data_set folder."),
-    click.option("--seed", type=click.IntRange(0), default=0, help="For the inputs that are made up when none are given."),
-)  # fmt: skip
+    click.option(
+        "-i",
+        "--input",
+        "--data",
+        "data",
+        multiple=True,
+        metavar="[NAME=]PATH",
+        help="Input values: a .npy or .npz file, or an ONNX test_data_set folder.",
+    ),
+    click.option(
+        "--seed", type=click.IntRange(0), default=0, help="For the inputs that are made up when none are given."
+    ),
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 # tf2onnx's other flags, and what to do instead.
@@ -124,9 +150,9 @@ TF2ONNX_POINTERS = {
     "--extra_opset": "only standard ops are written; --custom-op OP:DOMAIN passes an op to another domain.",
     "--load_op_libraries": "TensorFlow is not loaded; map the op with --plugin, or pass it on with --custom-op.",
     "--target": "the output is standard ONNX for any runtime; leave the flag out.",
-    "--continue_on_error": "a model is converted correctly or not at all; `graphport inspect` lists what is in the way.",
+    "--continue_on_error": "a model converts correctly or not at all; `graphport inspect` lists the obstacles.",
     "--fold_const": "constants are always folded; leave the flag out.",
-    "--use-graph-names": "a SavedModel keeps its signature's names; change them with --rename-inputs and --rename-outputs.",
+    "--use-graph-names": "a signature's names are kept; change them with --rename-inputs and --rename-outputs.",
     "--verbose": "`graphport inspect --nodes` shows the imported graph, and --debug shows tracebacks.",
     "-v": "`graphport inspect --nodes` shows the imported graph, and --debug shows tracebacks.",
 }

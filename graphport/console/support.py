@@ -71,7 +71,7 @@ def op_facts(name: str) -> list[dict[str, Any]]:
 
 
 def _facts(op: type[Op]) -> dict[str, Any]:
-    facts = {
+    facts: dict[str, Any] = {
         "name": op.name,
         "description": inspect.getdoc(op) if op.__doc__ else "",
         "properties": {key: hint.replace("DType", "dtype") for key, hint in op.properties.items()},

@@ -12,6 +12,8 @@ from typing import Any, BinaryIO, NamedTuple
 
 from google.protobuf.message import DecodeError
 
+from graphport import progress
+
 LARGE = 2048  # bytes
 MESSAGE_LIMIT = 2**31 - 1
 _DEEPEST = 100  # the protobuf library's own limit
@@ -151,5 +153,7 @@ def total_size(pieces: list[bytes | Deferred]) -> int:
 
 
 def write_pieces(pieces: list[bytes | Deferred], file: BinaryIO) -> None:
+    done, total = 0, total_size(pieces)
     for piece in pieces:
-        file.write(piece.make() if isinstance(piece, Deferred) else piece)
+        done += file.write(piece.make() if isinstance(piece, Deferred) else piece)
+        progress.report("Writing", done, total)

@@ -1,5 +1,7 @@
 """Graph to graph: each pass changes its graph in place and keeps its results."""
 
+from collections.abc import Callable
+
 from graphport.ir import Graph
 from graphport.passes import reshapes  # noqa: F401 (it adds rules to `simplify`)
 from graphport.passes.activations import recover_activations
@@ -13,7 +15,7 @@ from graphport.passes.shapes import trace_sizes
 from graphport.passes.simplify import polish, simplify
 from graphport.passes.windows import fold_windows, recover_dilation
 
-PASSES = [
+PASSES: list[Callable[[Graph], None]] = [
     clean_up,
     simplify_loops,
     trace_sizes,

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
 from graphport import ops
 from graphport.ir import Graph, Node, Results, Shape, Value, as_list
@@ -28,7 +29,7 @@ def optimize_layout(graph: Graph) -> None:
     for _ in range(_MOST_ROUNDS):
         perms, has_more = _plan(graph)
         if perms:
-            sweep(graph, lambda node, perms=perms: _rewrite(node, perms.get(node)))  # type: ignore[misc]
+            sweep(graph, partial(_rewrite, perms))
         if not has_more:
             break
 
@@ -53,8 +54,8 @@ def transposed(x: Value, perm: Sequence[int]) -> Value:
     return ops.transpose(x, perm)
 
 
-def _rewrite(node: Node, perm: Perm | None) -> Results | None:
-    if perm is None:
+def _rewrite(perms: dict[Node, Perm], node: Node) -> Results | None:
+    if (perm := perms.get(node)) is None:
         is_second = isinstance(node.op, ops.Transpose) and made_by(node.inputs[0], ops.Transpose)
         return transposed(node.inputs[0], node.op.perm) if is_second else None  # type: ignore[attr-defined]
     count = node.op.layout_inputs(node)

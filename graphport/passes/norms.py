@@ -20,7 +20,7 @@ recover_norms = Rules()
 
 
 class Spread(NamedTuple):
-    """sqrt(variance of `x` over `axes` + epsilon). Without `is_centered`, the mean square takes the variance's place."""
+    """sqrt(variance of `x` over `axes` + epsilon). Unless `is_centered`, the mean square stands for the variance."""
 
     x: Value
     axes: tuple[int, ...]

@@ -44,7 +44,7 @@ class Rules:
 
     def _rules_for(self, op: type[Op]) -> list[Rule]:
         """A rule on a family's base class is for all its members."""
-        families = [base for base in op.__mro__[1:] if base in self._by_op and OPS.get(base.name) is not base]  # type: ignore[attr-defined]
+        families = [base for base in op.__mro__[1:] if base in self._by_op and OPS.get(base.name) is not base]
         return [rule for root in (op, *families) for rule in self._by_op.get(root, ())]
 
 

@@ -78,7 +78,7 @@ def _follow(axes: list[int], moves: list[Any]) -> list[int]:
         if isinstance(move.op, ops.Transpose):
             axes = [axes[axis] for axis in move.op.perm]
         elif isinstance(move.op, ops.Squeeze):
-            axes = [old for axis, old in enumerate(axes) if axis not in normalize_axes(move.op.axes, len(axes))]
+            axes = [old for axis, old in enumerate(axes) if axis not in normalize_axes(move.op.axes or (), len(axes))]
         else:
             axes = list(axes)
             for axis in normalize_axes(move.op.axes, move.output.rank):

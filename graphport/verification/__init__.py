@@ -88,7 +88,7 @@ def _pair(required: list[str], ours: list[str], theirs: list[str], role: str, re
 def _given(side: Side, data: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     types = {str(value.name): value.type for value in side.graph.inputs}
     if not isinstance(data, Mapping):
-        data = read_inputs([data] if isinstance(data, str | os.PathLike) else data, list(types))
+        data = read_inputs([str(data)] if isinstance(data, str | os.PathLike) else data, list(types))
     feeds = {resolve(name, types, "input"): array for name, array in data.items()}
     if missing := [name for name in side.required_inputs if name not in feeds]:
         raise GraphportError(f"No value was given for the input {missing[0]!r}.")

@@ -50,7 +50,7 @@ def compare_layers(
 ) -> list[Layer]:
     """The error of each tensor that both models name, in the source's order."""
     twins = _twins(target.inner_names()) | {name: (twin, None) for name, twin in outputs.items()}
-    pairs = {name: twin for name in source.inner_names() if (twin := twins.get(name) or twins.get(f" {_key(name)}"))}
+    pairs = {name: match for name in source.inner_names() if (match := twins.get(name) or twins.get(f" {_key(name)}"))}
     wants = source.probe(feeds, list(pairs))
     gots = target.probe(target_feeds, list({twin: None for twin, _ in pairs.values()}))
     layers = []

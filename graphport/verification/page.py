@@ -64,7 +64,8 @@ def _plot(report: Report) -> str:
     for power in range(_LEAST, _MOST + 1, 2):
         y, label = _y(10.0**power), {_LEAST: "≤ ", _MOST: "≥ "}.get(power, "") + f"1e{power}"
         parts.append(
-            f'<path d="M{_LEFT} {y}H{right}" stroke="#d8dee4"/><text x="{_LEFT - 6}" y="{y + 4}" text-anchor="end">{label}</text>'
+            f'<path d="M{_LEFT} {y}H{right}" stroke="#d8dee4"/>'
+            f'<text x="{_LEFT - 6}" y="{y + 4}" text-anchor="end">{label}</text>'
         )
     limit = _y(max(layer.tolerance for layer in report.layers))
     parts.append(f'<path d="M{_LEFT} {limit}H{right}" stroke="#9a6700" stroke-dasharray="6 4"/>')
@@ -74,7 +75,8 @@ def _plot(report: Report) -> str:
     for x, layer in zip(xs, report.layers):
         colour = "#cf222e" if layer.error > layer.tolerance else "#0969da"
         parts.append(
-            f'<circle cx="{x}" cy="{_y(layer.error)}" r="3" fill="{colour}"><title>{escape(layer.name)}: {layer.error:.2g}</title></circle>'
+            f'<circle cx="{x}" cy="{_y(layer.error)}" r="3" fill="{colour}">'
+            f"<title>{escape(layer.name)}: {layer.error:.2g}</title></circle>"
         )
         if report.divergence and layer.name == report.divergence.node:
             parts.append(

@@ -86,7 +86,8 @@ class Report:
             return "INCONCLUSIVE: these outputs prove nothing. Give real inputs, or cut the model before any random op."
         unproven = sum(output.status == "unproven" for output in self.outputs)
         caveat = f", but {unproven} of {len(self.outputs)} outputs prove nothing" if unproven else ""
-        return f"PASS{' IN PART' * bool(unproven)}: the models agree in {len(self.trials)} run{'s' * (len(self.trials) > 1)}{caveat}."
+        runs = f"{len(self.trials)} run{'s' * (len(self.trials) > 1)}"
+        return f"PASS{' IN PART' * bool(unproven)}: the models agree in {runs}{caveat}."
 
     def __str__(self) -> str:
         lines = [f"{self.source} in {self.source_runtime}, against {self.target} in {self.target_runtime}"]

@@ -51,6 +51,9 @@ class Node(StatefulNode):
             raise GraphportError(f"it lacks its attribute {key!r}")
         return found
 
+    def attribute_names(self) -> list[str]:
+        return sorted(self._node.attributes)
+
     def call(self, function: Function, inputs: Sequence[Value]) -> list[Value]:
         return self._translator.call(function, inputs, f"{self.name}/")
 

@@ -6,6 +6,7 @@ from math import prod
 from typing import Any
 
 from graphport import ops
+from graphport.errors import UnsupportedError
 from graphport.ir import Results, Value
 from graphport.mappings import SourceNode, emit, emit_all, result_types, target
 from graphport.mappings.onnx import reads, writes
@@ -43,7 +44,12 @@ def read_max_pool(node: SourceNode, x: Value) -> Results:
 
 @reads("AveragePool", op=AveragePool)
 def read_average_pool(node: SourceNode, x: Value) -> Value:
-    return AveragePool(count_include_pad=bool(node.get("count_include_pad")), **_properties(node))(x)
+    op = AveragePool(count_include_pad=bool(node.get("count_include_pad")), **_properties(node))
+    y = op(x)
+    is_in_dispute = op.ceil_mode and op.count_include_pad and max(op.dilations, default=1) > 1
+    if is_in_dispute and y.shape != op.replace(ceil_mode=False)(x).shape:
+        raise UnsupportedError("the standard and ONNX Runtime disagree on how to count a dilated window's overhang")
+    return y
 
 
 @reads("LpPool", op=AveragePool)

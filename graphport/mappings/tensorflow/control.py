@@ -15,6 +15,9 @@ from graphport.mappings.tensorflow import reads, row
 class CallingNode(SourceNode):
     """A TensorFlow node, which can reach its graph's function library."""
 
+    def attribute_names(self) -> list[str]:
+        raise NotImplementedError
+
     def call(self, function: Function, inputs: Sequence[Value]) -> list[Value]:
         """Build the function's body in the current graph."""
         raise NotImplementedError

@@ -1,0 +1,198 @@
+"""Each rewrite finds what it is for, and leaves near misses right."""
+
+from collections import Counter
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import graphport
+from graphport.passes import PASSES
+from tests import judges
+from tests.samples import floats
+
+IMAGE, ROWS = floats(2, 6, 6, 4), floats(2, 3, 8)
+KERNEL, GAMMA, BETA = floats(3, 3, 4, 4), floats(8, low=0.5), floats(8)
+SCALE, SHIFT = floats(4, low=0.5), floats(4)
+
+
+@pytest.fixture
+def optimized(tmp_path):
+    """Checks a function against TensorFlow on both engines; returns the counts of the ops that are left."""
+
+    def check(function, *arrays):
+        source = judges.graph_def(function, *arrays, shapes=[(None, *array.shape[1:]) for array in arrays])
+        feeds = judges.feeds_of(arrays)
+        expected = judges.in_tensorflow(source, feeds)
+        model = graphport.load(source, outputs=list(expected))
+        graph = model.graph.copy()
+        for run in PASSES:
+            run(graph)
+            judges.assert_well_formed(graph)
+        judges.assert_close(model.run(feeds, engine="numpy"), expected)
+        judges.assert_close(judges.in_onnxruntime(model.save(tmp_path / "m.onnx").path, feeds), expected)
+        return Counter(node.op.name for node in graph.nodes)
+
+    return check
+
+
+def conv(x, padding="SAME", kernel=KERNEL):
+    return tf.nn.conv2d(x, kernel.copy(), 1, padding)
+
+
+def test_a_network_keeps_one_transpose(optimized):
+    def network(x):
+        y = tf.nn.relu(conv(x) * SCALE + SHIFT)
+        gate = tf.sigmoid(conv(tf.reshape(tf.reduce_mean(y, [1, 2]), [-1, 1, 1, 4])))
+        y = tf.concat([conv(tf.pad(y * gate, [[0, 0], [1, 1], [1, 1], [0, 0]]), "VALID"), y[..., :2]], -1)
+        return tf.reduce_max(tf.nn.max_pool2d(y, 2, 2, "VALID"), [1, 2])
+
+    counts = optimized(network, IMAGE)
+    assert (counts["transpose"], counts["pad"], counts["add"], counts["mul"]) == (1, 0, 0, 1)
+
+
+def test_a_transpose_is_not_multiplied(optimized):
+    counts = optimized(lambda x: (lambda y: [tf.exp(y), tf.sin(y), -y])(tf.transpose(x, [0, 2, 1])), ROWS)
+    assert counts["transpose"] == 1
+
+
+def test_convolutions_in_one_dimension_keep_two_transposes(optimized):
+    def layer(x):
+        return tf.nn.relu(tf.nn.conv1d(tf.pad(x, [[0, 0], [2, 0], [0, 0]]), floats(3, 8, 8), 1, "VALID") + BETA)
+
+    counts = optimized(lambda x: layer(layer(x)), ROWS)
+    assert (counts["transpose"], counts["add"], counts["pad"]) == (2, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("function", "is_folded"),
+    [
+        (lambda x: (conv(x) - SHIFT) / SCALE, True),
+        (lambda x: conv((x - SHIFT) * SCALE, "VALID"), True),
+        (lambda x: conv(x + SHIFT), False),  # the padding would miss the shift
+        (lambda x: (lambda y: [y * SCALE, y])(conv(x)), False),
+        (lambda x: conv(x) * floats(6, 1), False),
+        (lambda x: SHIFT - conv(x), False),
+        (lambda x: conv(x) * np.float32([np.inf, 1, 1, 1]), False),
+        (lambda x: conv(tf.pad(x, [[0, 0], [1, 0], [0, 1], [0, 0]], constant_values=1), "VALID"), False),
+        (lambda x: conv(tf.pad(x[..., :3], [[0, 0], [1, 1], [0, 0], [0, 1]]), "VALID"), False),
+    ],
+)
+def test_folding_into_a_convolution(optimized, function, is_folded):
+    assert (set(optimized(function, IMAGE)) == {"conv", "transpose"}) == is_folded
+
+
+@pytest.mark.parametrize(("before", "pads"), [(tf.nn.relu, 0), (tf.identity, 1)])
+def test_zero_padding_joins_a_max_pool_only_if_it_cannot_win(optimized, before, pads):
+    def pool(x):
+        return tf.nn.max_pool2d(tf.pad(before(x), [[0, 0], [1, 1], [1, 1], [0, 0]]), 2, 2, "VALID")
+
+    assert optimized(pool, IMAGE)["pad"] == pads
+
+
+def test_a_shared_weight_is_written_once(tmp_path):
+    def twice(x):
+        kernel = tf.constant(floats(3, 3, 64, 64))
+        return tf.nn.conv2d(tf.nn.relu(tf.nn.conv2d(x, kernel, 1, "SAME") * 2), kernel, 1, "SAME") * 3
+
+    written = graphport.convert(judges.graph_def(twice, floats(1, 4, 4, 64)), tmp_path / "m.onnx")
+    assert written.size < 1.1 * 3 * 3 * 64 * 64 * 4
+
+
+def test_scales_fold_into_a_matrix_product(optimized):
+    assert optimized(lambda x: (x @ floats(8, 8) + BETA) * GAMMA - BETA, ROWS) == {"mat_mul": 1, "add": 1}
+
+
+def normalized(x, axes=-1, mean_axes=None, other=None):
+    mean = tf.reduce_mean(x, axes if mean_axes is None else mean_axes, keepdims=True)
+    variance = tf.reduce_mean((x - mean) ** 2, axes, keepdims=True)
+    return ((x if other is None else other) - mean) / tf.sqrt(variance + 1e-5)
+
+
+def keras_layer(layer, shape):
+    """The layer as a function with constant, random weights."""
+    layer.build(shape)
+    weights = [floats(*weight.shape, seed=index) for index, weight in enumerate(layer.trainable_weights)]
+    return lambda x: layer.stateless_call([tf.constant(weight) for weight in weights], [], x)[0]
+
+
+@pytest.mark.parametrize(
+    ("function", "x", "op"),
+    [
+        (lambda x: normalized(x) * GAMMA + BETA, ROWS, "layer_norm"),
+        (
+            lambda x: tf.nn.batch_normalization(x, *tf.nn.moments(x, [2], keepdims=True), BETA, GAMMA, 1e-3),
+            ROWS,
+            "layer_norm",
+        ),
+        (keras_layer(keras.layers.LayerNormalization(), ROWS.shape), ROWS, "layer_norm"),
+        (keras_layer(keras.layers.LayerNormalization([1, 2]), ROWS.shape), ROWS, "layer_norm"),
+        (lambda x: normalized(x, 1), ROWS, "layer_norm"),
+        (lambda x: x * tf.math.rsqrt(tf.reduce_mean(x * x, -1, keepdims=True) + 1e-6) * GAMMA, ROWS, "rms_norm"),
+        (keras_layer(keras.layers.GroupNormalization(2), IMAGE.shape), IMAGE, "group_norm"),
+        (keras_layer(keras.layers.GroupNormalization(-1), IMAGE.shape), IMAGE, "group_norm"),
+        (lambda x: normalized(x, [1, 2]) * SCALE + SHIFT, IMAGE, "group_norm"),
+        (tf.nn.gelu, ROWS, "gelu"),
+        (lambda x: tf.nn.gelu(x, approximate=True), ROWS, "gelu"),
+        (lambda x: x * (1 + tf.math.erf(x / np.sqrt(2))) * 0.5, ROWS, "gelu"),
+        (tf.nn.silu, ROWS, "swish"),
+        (lambda x: tf.sigmoid(1.702 * x) * x, ROWS, "swish"),
+        (lambda x: x * tf.nn.relu6(x + 3) / 6, ROWS * 3, "hard_swish"),
+        (lambda x: tf.nn.relu6(x + 3) * (1 / 6), ROWS * 3, "hard_sigmoid"),
+        (lambda x: tf.nn.atrous_conv2d(x, KERNEL, 2, "SAME"), IMAGE, "conv"),
+        (lambda x: tf.nn.atrous_conv2d(x[:, :5], KERNEL[:2, :2], 3, "VALID"), IMAGE, "conv"),
+        (lambda x: tf.repeat(tf.repeat(x, 2, 1), 3, 2), IMAGE, "repeat"),
+    ],
+)
+def test_a_spelled_out_op_is_recovered(optimized, function, x, op):
+    counts = optimized(function, x)
+    assert counts[op] == 1
+    assert set(counts) <= {op, "transpose", "slice"}
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: normalized(x, mean_axes=1) + 0 * x,
+        lambda x: normalized(x, other=-x),
+        lambda x: normalized(x, [0, 2]),
+        lambda x: (
+            (x - tf.reduce_mean(x, -1, keepdims=True)) * tf.math.rsqrt(tf.reduce_mean(x * x, -1, keepdims=True) + 1e-5)
+        ),
+        lambda x: tf.nn.batch_normalization(x, *tf.nn.moments(-x, [2], keepdims=True), BETA, GAMMA, 1e-3),
+        lambda x: x * (1 + tf.math.erf(x / 1.5)) * 0.5,
+        lambda x: x * (2 + tf.math.erf(x / np.sqrt(2))),
+        lambda x: x * (1 + tf.tanh(np.sqrt(2 / np.pi) * (x + 0.05 * x**3))),
+        lambda x: x * tf.sigmoid(x + 1),
+        lambda x: x * tf.sigmoid(x * x),
+        lambda x: x * tf.nn.relu6(x + 2) / 6,
+    ],
+)
+def test_a_near_miss_is_not_taken_for_the_op(optimized, function):
+    assert not {"layer_norm", "group_norm", "gelu", "swish", "hard_swish"} & set(optimized(function, ROWS * 2))
+
+
+def test_an_intermediate_that_is_also_an_output_survives(optimized):
+    def both(x):
+        centered = x - tf.reduce_mean(x, -1, keepdims=True)
+        inverse = tf.math.rsqrt(tf.reduce_mean(tf.square(centered), -1, keepdims=True) + 1e-5)
+        gate = tf.sigmoid(x)
+        return centered * inverse * GAMMA, centered, inverse, x * gate, gate
+
+    assert optimized(both, ROWS)["sigmoid"] == 1
+
+
+def test_attention_becomes_products_and_one_softmax(optimized):
+    layer = keras.layers.MultiHeadAttention(2, 4)
+    layer.build(ROWS.shape, ROWS.shape)
+    weights = [floats(*weight.shape, seed=index) for index, weight in enumerate(layer.trainable_weights)]
+    counts = optimized(lambda x: layer.stateless_call(list(map(tf.constant, weights)), [], x, x)[0], ROWS)
+    assert (counts["einsum"], counts["softmax"], counts["shape"]) == (0, 1, 0)
+    assert counts["transpose"] <= 4
+
+
+def test_duplicates_merge_but_random_ops_do_not(optimized):
+    assert optimized(lambda x: tf.exp(x * 2.0) + tf.exp(x * 2.0), ROWS)["exp"] == 1
+    source = judges.graph_def(lambda: tf.random.uniform([50]) - tf.random.uniform([50]))
+    assert graphport.load(source).run()["y0:0"].any()
