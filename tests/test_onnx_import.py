@@ -80,6 +80,18 @@ def test_every_element_type(element, is_raw, tmp_path):
     assert (result.dtype, result.tobytes()) == (data.dtype, data.tobytes())
 
 
+def test_a_scan_along_other_axes_and_backward(tmp_path):
+    model = parse("""net (float[2] start, float[2, 3] x) => (float[2] last, float[2, 3] y) {
+        last, y = Scan <num_scan_inputs = 1, scan_input_axes = [-1], scan_input_directions = [1],
+                        scan_output_axes = [1], scan_output_directions = [1],
+                        body = step (float[2] s, float[2] row) => (float[2] a, float[2] b) {
+            a = Sub(row, s)
+            b = Exp(a)
+        }> (start, x)
+    }""")
+    agrees(model, {"start": floats(2), "x": floats(2, 3)}, tmp_path)
+
+
 @pytest.mark.parametrize("aggregate", range(4))
 def test_a_tree_ensemble(aggregate, tmp_path):
     text = f"""net (float[n, 2] x) => (float[n, 3] y) {{ y = ai.onnx.ml.TreeEnsemble <

@@ -112,6 +112,12 @@ def test_the_op_that_needs_a_later_opset_is_named(trip):
         trip(model, opset=13)
 
 
+def test_an_opset_at_which_onnx_runtime_lost_an_op_is_refused(trip):
+    model = parse("net (float[2] x) => (float[2] y) { y = RandomUniformLike(x) }")
+    with pytest.raises(graphport.UnsupportedError, match="no RandomUniform.* at opset 22"):
+        trip(model, opset=22)
+
+
 def test_quantized_weights_stay_small(trip):
     model = parse(
         """net (float[n, 4] x) => (float[n, 4] y) {

@@ -70,7 +70,12 @@ def _has_kernel(kind: str, opset: int, known: Signature, binding: dict[str, DTyp
     def fits(masks: dict[str, int], dtypes: dict[str, DType]) -> bool:
         return all(masks.get(name, -1) >> element_type(dtype) & 1 for name, dtype in dtypes.items())
 
-    kernels = [masks for first, last, masks in _kernels().get(kind, []) if first <= opset <= last]
+    def covers(first: int, last: int) -> bool:
+        """A kernel without a last opset serves only until the standard's next version of the op."""
+        is_outdated = opset <= NEWEST_RUNTIME_OPSET < last and first < known.schema.since_version
+        return first <= opset <= last and not is_outdated
+
+    kernels = [masks for first, last, masks in _kernels().get(kind, []) if covers(first, last)]
     if not kernels:  # the runtime then runs the op's function body
         has_body = known.schema.has_function or known.schema.has_context_dependent_function
         return has_body and all(dtype == FLOAT32 or not is_float(dtype) for dtype in binding.values())

@@ -31,6 +31,8 @@ class ModelBuilder:
         self._taken = {*graph.output_names, *[value.name for value in graph.inputs]}
         self._shared: dict[Any, str] = {}
         source = onnx_source(graph)
+        # In an ONNX source, a repeated value took little room.
+        self._compact_size = _SHARED_SIZE if source else _COMPACT_SIZE
         self._domains = {**(source.opsets if source else {}), "": opset}
         self._labels: dict[Dim, str] = {}
         self._main(graph)
@@ -137,7 +139,7 @@ class ModelBuilder:
             if key in self._shared:
                 return self._shared[key]
         name = self._shared[key] = self._unique(value.name or "constant")
-        if size >= _COMPACT_SIZE and data is not None and not any(data.strides) and data.dtype.kind in "biuf":
+        if size >= self._compact_size and data is not None and not any(data.strides) and data.dtype.kind in "biuf":
             inputs = [self._name(constant(data.flat[0], data.dtype)), self._name(constant(data.shape))]
             self.model.graph.node.add(op_type="Expand", input=inputs, output=[name])
         else:

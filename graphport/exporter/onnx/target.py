@@ -10,12 +10,24 @@ import onnx
 from graphport import ops
 from graphport.errors import GraphportError, UnsupportedError
 from graphport.formats.onnx_kernels import NEWEST_RUNTIME_OPSET, Binding, signature, spread, workable_dtypes
-from graphport.ir import INT64, DType, Graph, TensorType, Type, Value, current_graph, dtype_name
+from graphport.ir import (
+    INT64,
+    DType,
+    Graph,
+    OptionalType,
+    SequenceType,
+    TensorType,
+    Type,
+    Value,
+    current_graph,
+    dtype_name,
+)
 from graphport.mappings.lowering import NeedsOpset, Target
 from graphport.mappings.onnx import table
 from graphport.ops.opaque import ABSENT, Opaque
 
 OLDEST_OPSET, DEFAULT_OPSET = 13, 18
+_FIRST_OPSET_OF_IDENTITY = {SequenceType: 14, OptionalType: 16}
 
 
 def lower_to_onnx(graph: Graph, opset: int | None) -> tuple[Graph, OnnxTarget]:
@@ -35,8 +47,18 @@ def lower_to_onnx(graph: Graph, opset: int | None) -> tuple[Graph, OnnxTarget]:
 class OnnxTarget(Target):
     def __init__(self, graph: Graph, opset: int) -> None:
         super().__init__(table, "ONNX", opset, graph.provenance.framework)
-        # (op, dtype) pairs that the source itself held: they need no kernel, since the original had none either.
+        self._source_opset = graph.provenance.opset
+        # The (op, dtype) pairs that the source itself held.
         self._inherited: set[tuple[str, DType]] = graph.provenance.extras.get("onnx_dtypes", set())
+
+    def lower(self, graph: Graph) -> Graph:
+        lowered = super().lower(graph)
+        for value in lowered.outputs:
+            if value.node is None and not isinstance(value.type, TensorType):  # an Identity will hand it on
+                needed = _FIRST_OPSET_OF_IDENTITY[type(value.type)]
+                if self.opset < needed:
+                    raise NeedsOpset(needed, f"An Identity of a {value.type} needs opset {needed} or later.")
+        return lowered
 
     def emit(self, kind: str, inputs: Sequence[Value], attributes: dict[str, Any], types: Sequence[Any]) -> list[Value]:
         """Inputs are widened, and outputs narrowed again, where the op lacks their dtype.
@@ -78,8 +100,7 @@ class OnnxTarget(Target):
                 assert dtype.kind in "iu", f"{kind} got both {dtype} and {bound[name]} for its type {name}"
                 bound[name] = INT64
         binding = tuple(bound.items())
-        needs_kernel = not all((kind, dtype) in self._inherited for dtype in bound.values())
-        chosen = workable_dtypes(kind, self.opset, binding, needs_kernel)
+        chosen = workable_dtypes(kind, self.opset, binding, self._needs_kernel(kind, binding))
         if chosen is None:
             raise self._refusal(kind, binding)
         wanted = [chosen[name] if name and dtype is not None else None for name, dtype in zip(names, dtypes)]
@@ -89,6 +110,14 @@ class OnnxTarget(Target):
         return inputs, [
             t if d is None else TensorType(d, getattr(t, "shape", None)) for t, d in zip(types, wanted[count:])
         ]
+
+    def _needs_kernel(self, kind: str, binding: Binding) -> bool:
+        """A node needs none if the source held it too and had no kernel for it either."""
+        if not all((kind, dtype) in self._inherited for _, dtype in binding):
+            return True
+        known = signature(kind, self._source_opset)
+        is_comparable = known is not None and all(name in known.allowed for name, _ in binding)
+        return is_comparable and workable_dtypes(kind, self._source_opset, binding, True) == dict(binding)
 
     def _refusal(self, kind: str, binding: Binding) -> UnsupportedError:
         for later in range(self.opset + 1, NEWEST_RUNTIME_OPSET + 1):
@@ -100,7 +129,7 @@ class OnnxTarget(Target):
             ):
                 return NeedsOpset(later)
         dtypes = " and ".join(sorted({dtype_name(dtype) for _, dtype in binding}))
-        return UnsupportedError(f"ONNX Runtime has no {kind} for {dtypes}")
+        return UnsupportedError(f"ONNX Runtime has no {kind} for {dtypes} at opset {self.opset}")
 
 
 def _dtype(type: Type) -> DType | None:

@@ -8,7 +8,7 @@ import onnx
 from graphport import ops
 from graphport.errors import UnsupportedError
 from graphport.formats.onnx_tensors import element_type, encode_type
-from graphport.ir import FLOAT32, INT64, DType, TensorType, Value, constant, dtype_name
+from graphport.ir import FLOAT32, INT64, DType, OptionalType, TensorType, Value, constant, dtype_name
 from graphport.mappings import Attr, SourceNode, emit, result_types
 from graphport.mappings.onnx import reads, row, writes
 from graphport.ops import sequence
@@ -23,7 +23,7 @@ row("SequenceLength", op=sequence.SequenceLength)
 row("SequenceConstruct", op=sequence.SequenceConstruct, export=False)
 row("SequenceInsert", op=sequence.SequenceInsert)
 row("ConcatFromSequence", op=sequence.ConcatFromSequence, axis=Attr("axis"), new_axis=Attr("new_axis"))
-row("OptionalGetElement", op=sequence.OptionalGetElement, since=15)
+row("OptionalGetElement", op=sequence.OptionalGetElement, since=15, export=False)
 writes(sequence.OptionalHasElement, "OptionalHasElement", since=15)(lambda op, x: emit("OptionalHasElement", x))
 
 
@@ -105,3 +105,8 @@ def write_optional(op: sequence.OptionalOf, *value: Value) -> Value:
 @reads("OptionalHasElement", op=sequence.OptionalHasElement)
 def read_has_element(node: SourceNode, value: Value | None = None) -> Value:
     return constant(False) if value is None else sequence.OptionalHasElement()(value)
+
+
+@writes(sequence.OptionalGetElement, "OptionalGetElement", since=15)
+def write_optional_get_element(op: sequence.OptionalGetElement, x: Value) -> Value:
+    return emit("OptionalGetElement", x) if isinstance(x.type, OptionalType) else x

@@ -33,7 +33,7 @@ def read_loop(node: SourceNode, limit: Value | None = None, go: Value | None = N
     def step(number: Value, *carried: Value) -> list[Value]:
         return body(*map(_as_declared, (number, constant(True)), body.input_types), *carried)
 
-    results = ops.loop(step, states, INT64_MAX if limit is None else limit, True if go is None else go)
+    results = list(ops.loop(step, states, INT64_MAX if limit is None else limit, True if go is None else go))
     # A state may begin as an optional; the result then has the type that a step gives.
     for index, declared in enumerate(body.output_types[1 : 1 + len(states)]):
         if isinstance(results[index].type, OptionalType) and isinstance(declared, SequenceType):
@@ -49,7 +49,7 @@ def _scan(body: Any, states: Sequence[Value], inputs: Sequence[Value], backward:
     def step(number: Value, *carried: Value) -> list[Value]:
         return body(*carried, *[x[-1 - number if flag else number] for x, flag in zip(inputs, backward, strict=True)])
 
-    return ops.repeat(ops.dim(inputs[0], 0), step, states)
+    return list(ops.repeat(ops.dim(inputs[0], 0), step, states))
 
 
 @reads("Scan", op=ops.While, since=9)
