@@ -73,10 +73,10 @@ def test_every_element_type(element, is_raw, tmp_path):
     data = np.ones_like(data) if element == onnx.TensorProto.FLOAT8E8M0 else data  # which has no 0
     weight = onnx.numpy_helper.from_array(data, "w") if is_raw else onnx.helper.make_tensor("w", element, [9001], data)
     output = onnx.helper.make_tensor_value_info("w", element, [9001])
-    graphport.convert(
-        onnx.helper.make_model(onnx.helper.make_graph([], "g", [], [output], [weight])), tmp_path / "a.onnx"
-    )
-    result = graphport.load(tmp_path / "a.onnx").run({}, engine="numpy")["w"]
+    source = onnx.helper.make_model(onnx.helper.make_graph([], "g", [], [output], [weight]))
+    if data.dtype.kind != "c":  # which is never written as an output
+        source = graphport.convert(source, tmp_path / "out.onnx").path
+    result = graphport.load(source).run({}, engine="numpy")["w"]
     assert (result.dtype, result.tobytes()) == (data.dtype, data.tobytes())
 
 

@@ -177,10 +177,15 @@ def test_nodes_of_other_domains_pass_through(trip, declared):
 def test_another_domain_keeps_its_graphs_tensors_and_gaps(trip):
     model = parse(
         """net (float[2] x) => (float[2] y) {
-            "", y = custom.Search <body = b (float[2] s) => (float[2] t) { t = Add(s, x) }> (x, "", x)
+            "", y = custom.Search <body = b (float[2] s) => (float[2] t) {
+                u = Add(s, x)
+                t = Sum(u, inner, w)
+            }> (x, "", w)
         }""",
         domains=', "custom": 7',
+        w=floats(2),
     )
+    model.graph.node[0].attribute[0].g.initializer.append(onnx.numpy_helper.from_array(floats(2, seed=1), "inner"))
     table = onnx.numpy_helper.from_array(floats(1000))
     model.graph.node[0].attribute.extend([onnx.helper.make_attribute(*p) for p in (("one", table), ("all", [table]))])
     result = trip(model)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -26,7 +27,7 @@ def move_weights_out(model: Any, stream: Stream, location: str) -> Pieces:
     """Point the large initializers at the file `location`; returns what that file holds."""
     pieces: Pieces = []
     offset = 0
-    for tensor in model.graph.initializer:
+    for tensor in _initializers(model.graph):
         if weight := stream.take(tensor.raw_data):
             padding = -offset % (_MAPPED_ALIGNMENT if weight.size >= _MAPPED_SIZE else _ALIGNMENT)
             tensor.ClearField("raw_data")
@@ -36,6 +37,14 @@ def move_weights_out(model: Any, stream: Stream, location: str) -> Pieces:
             pieces += [bytes(padding), weight]
             offset += padding + weight.size
     return pieces
+
+
+def _initializers(graph: Any) -> Iterator[Any]:
+    yield from graph.initializer
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.type == onnx.AttributeProto.GRAPH:
+                yield from _initializers(attribute.g)
 
 
 def write_pair(path: Path, model: Pieces, weights: Pieces, source: OnnxSource | None) -> None:

@@ -33,6 +33,8 @@ class ModelBuilder:
         source = onnx_source(graph)
         # In an ONNX source, a repeated value took little room.
         self._compact_size = _SHARED_SIZE if source else _COMPACT_SIZE
+        self._source_weights = {tensor.name for tensor in source.model.graph.initializer} if source else set()
+        self._home = self.model.graph  # of constants
         self._domains = {**(source.opsets if source else {}), "": opset}
         self._labels: dict[Dim, str] = {}
         self._main(graph)
@@ -54,10 +56,10 @@ class ModelBuilder:
             encode_type(value.type, proto.input.add(name=name).type, self._labels)
             if name in graph.defaults:
                 encode_tensor(graph.defaults[name], proto.initializer.add(name=name), self.stream)
-        source = onnx_source(graph)
-        weights = {tensor.name for tensor in source.model.graph.initializer} if source else ()
         for value, name in zip(graph.outputs, graph.output_names):
-            if name in weights and value.is_constant and value not in self._names:  # it stays without an Identity
+            if (
+                name in self._source_weights and value.is_constant and value not in self._names
+            ):  # it stays without an Identity
                 self._names[value] = name
                 encode_tensor(value, proto.initializer.add(name=name), self.stream)
         self._fill(graph, proto, graph.output_names)
@@ -70,6 +72,16 @@ class ModelBuilder:
             self._names[value] = self._unique(value.name or "state")
             encode_type(value.type, proto.input.add(name=self._names[value]).type, {})
         self._fill(graph, proto, [self._unique(value.name or "result") for value in graph.outputs])
+
+    def _self_contained(self, graph: Graph, proto: Any, captured: list[str]) -> None:
+        """Another domain's op may run its graph alone, so that holds all constants that the source had inside it."""
+        constants = [value for node in graph.walk() for value in node.inputs if value.is_constant]
+        constants += [value for value in graph.outputs if value.is_constant]
+        outer = {v: self._name(v) for v in constants if v is ABSENT or v.name in self._source_weights}
+        saved = self._home, self._names, self._shared
+        self._home, self._names, self._shared = proto, outer, {}
+        self._nested(graph, proto, captured)
+        self._home, self._names, self._shared = saved
 
     def _fill(self, graph: Graph, proto: Any, output_names: list[str]) -> None:
         for value, name in zip(graph.outputs, output_names):
@@ -94,7 +106,7 @@ class ModelBuilder:
         for position in op.gaps:
             outputs.insert(position, "")
         # Nested graphs may add nodes for their constants to the main graph, and those must come first.
-        attributes = [self._attribute(key, setting, inputs[own:]) for key, setting in op.attributes]
+        attributes = [self._attribute(key, setting, inputs[own:], op.domain) for key, setting in op.attributes]
         proto = graph_proto.node.add(
             op_type=op.kind, name=name, input=inputs[:own], output=outputs, attribute=attributes
         )
@@ -102,7 +114,7 @@ class ModelBuilder:
             proto.domain = op.domain
             self._domains.setdefault(op.domain, _OTHER_DOMAINS.get(op.domain, 1))
 
-    def _attribute(self, key: str, setting: Any, captured: list[str]) -> Any:
+    def _attribute(self, key: str, setting: Any, captured: list[str], domain: str) -> Any:
         if isinstance(setting, _Attribute):
             return setting
         if isinstance(setting, int):
@@ -111,7 +123,7 @@ class ModelBuilder:
             return _Attribute(name=key, type=_Attribute.INTS, ints=setting)
         if isinstance(setting, Graph):
             attribute = _Attribute(name=key, type=_Attribute.GRAPH)
-            self._nested(setting, attribute.g, captured)
+            (self._self_contained if domain else self._nested)(setting, attribute.g, captured)
             return attribute
         if isinstance(setting, np.ndarray):
             attribute = _Attribute(name=key, type=_Attribute.TENSOR)
@@ -132,7 +144,7 @@ class ModelBuilder:
         return self._names[value]
 
     def _constant(self, value: Value) -> str:
-        """All constants live in the main graph, where every nested one can read them."""
+        """Constants live in the main graph, where every nested one can read them."""
         size, data, key = value.size or 0, value.data, None
         if size <= _SHARED_SIZE and value.dtype != STRING:
             key = (value.dtype, value.shape, value.constant.tobytes())
@@ -141,7 +153,7 @@ class ModelBuilder:
         name = self._shared[key] = self._unique(value.name or "constant")
         if size >= self._compact_size and data is not None and not any(data.strides) and data.dtype.kind in "biuf":
             inputs = [self._name(constant(data.flat[0], data.dtype)), self._name(constant(data.shape))]
-            self.model.graph.node.add(op_type="Expand", input=inputs, output=[name])
+            self._home.node.add(op_type="Expand", input=inputs, output=[name])
         else:
-            encode_tensor(value, self.model.graph.initializer.add(name=name), self.stream)
+            encode_tensor(value, self._home.initializer.add(name=name), self.stream)
         return name
