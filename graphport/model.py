@@ -19,6 +19,7 @@ from graphport.importer import import_graph
 from graphport.importer.request import Request, Sizes
 from graphport.ir import STRING, DType, Graph, OptionalType, Symbol, TensorType, Type, dtype_name
 from graphport.passes import interface
+from graphport.passes.traces import recover_traces
 from graphport.passes.originals import expand_originals
 
 logger = logging.getLogger("graphport")
@@ -187,6 +188,7 @@ def load(
             if not load_entry_points():  # only now, because looking for them takes a while
                 raise
             graph = import_graph(source, request)
+        recover_traces(graph)
         if use_default or ignore_default:
             graph = interface.settle_defaults(graph, _names(use_default) or (), _names(ignore_default) or ())
         interface.move_channels(graph, _names(channels_first) or (), -1, 1)

@@ -172,9 +172,8 @@ def test_channels_move_and_the_transposes_go(tmp_path):
 
 def test_float16_halves_the_weights_and_keeps_delicate_ops(tmp_path):
     def function(x):
-        return tf.nn.softmax(tf.exp(x @ (floats(64, 256) / 20) * 9) @ floats(256, 64) * 1e-7), x @ (
-            floats(64, 64) * 1e6
-        )
+        hidden = tf.nn.relu(x @ floats(64, 256)) @ (floats(256, 64) / 100)
+        return tf.exp(hidden + 12), x @ (floats(64, 8) * 1e6)  # both are beyond the range of float16
 
     x = floats(3, 64)
     model = load(function, x)

@@ -87,7 +87,7 @@ def test_a_weight_inside_a_loop():
     [
         ("x1", "only real floating-point"),
         ("x2", "does not depend on"),
-        ("xx0", "Did you mean"),
+        ("x00:0", "Did you mean"),
         ("z*", "No weight matches"),
     ],
 )

@@ -76,7 +76,7 @@ def test_convolutions_in_one_dimension_keep_two_transposes(optimized):
         (lambda x: SHIFT - conv(x), False),
         (lambda x: conv(x) * np.float32([np.inf, 1, 1, 1]), False),
         (lambda x: conv(tf.pad(x, [[0, 0], [1, 0], [0, 1], [0, 0]], constant_values=1), "VALID"), False),
-        (lambda x: conv(tf.pad(x[..., :3], [[0, 0], [1, 1], [0, 0], [0, 1]]), "VALID"), False),
+        (lambda x: conv(tf.pad(x, [[0, 0], [1, 1], [0, 0], [0, 1]]), "VALID", floats(3, 3, 5, 2)), False),
     ],
 )
 def test_folding_into_a_convolution(optimized, function, is_folded):
@@ -128,7 +128,7 @@ def keras_layer(layer, shape):
         ),
         (keras_layer(keras.layers.LayerNormalization(), ROWS.shape), ROWS, "layer_norm"),
         (keras_layer(keras.layers.LayerNormalization([1, 2]), ROWS.shape), ROWS, "layer_norm"),
-        (lambda x: normalized(x, 1), ROWS, "layer_norm"),
+        (lambda x: normalized(x, 1), IMAGE, "layer_norm"),
         (lambda x: x * tf.math.rsqrt(tf.reduce_mean(x * x, -1, keepdims=True) + 1e-6) * GAMMA, ROWS, "rms_norm"),
         (keras_layer(keras.layers.GroupNormalization(2), IMAGE.shape), IMAGE, "group_norm"),
         (keras_layer(keras.layers.GroupNormalization(-1), IMAGE.shape), IMAGE, "group_norm"),

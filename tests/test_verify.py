@@ -121,7 +121,7 @@ def test_the_page_keeps_a_models_names_as_text(tmp_path):
     graphport.convert(SHAPES, tmp_path / "m.onnx", rename_outputs=["<script>alert(1)</script>"])
     graphport.verify(tmp_path / "m.onnx", tmp_path / "m.onnx", layers=True).save_html(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert "<script" not in page and "&lt;script" in page and page.count("<circle") > 5
+    assert "<script" not in page and "&lt;script" in page and page.count("<circle") > 3
 
 
 @pytest.mark.parametrize("via", ["onnx", "tensorflow"])

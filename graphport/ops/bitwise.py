@@ -70,12 +70,14 @@ class LeftShift(Ufunc):
     """By a count from 0 to one less than the dtype's width."""
 
     ufunc = np.left_shift
+    is_differentiable = False
 
 
 class RightShift(Ufunc):
     """By a count from 0 to one less than the dtype's width. A negative number stays negative."""
 
     ufunc = np.right_shift
+    is_differentiable = False
 
 
 def _split(bits: Value, count: int, size: int) -> Value:

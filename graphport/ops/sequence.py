@@ -76,6 +76,7 @@ class SequenceOp(Op, abstract=True):
 class SequenceEmpty(SequenceOp):
     dtype: DType
     shape: tuple[Any, ...] | None = None
+    is_differentiable = False
 
     def infer(self) -> Type:
         return SequenceType(TensorType(self.dtype, self.shape), is_blank=True, length=0)

@@ -12,6 +12,7 @@ from graphport.ir import FLOAT32, FLOAT64, Graph, Node, Value, constant
 from graphport.ops.conv import Conv, ConvTranspose
 from graphport.ops.norm import BatchNorm, GroupNorm, LayerNorm, RmsNorm, batch_norm_terms
 from graphport.ops.window import per_channel
+from graphport.passes.layout import aligned
 from graphport.passes.rewrite import Rules, only_for
 
 _rules = Rules()
@@ -89,6 +90,18 @@ def _can_change(weights: Value, affine: Affine, shared: set[Value]) -> bool:
     return affine.scale is None or (weights.is_constant and weights not in shared)
 
 
+@_rules.on(ops.Elementwise)
+def before_transposing(node: Node, shared: set[Value]) -> Value | None:
+    """At the end of a network the layout pass sees no gain in this, but it brings the op next to its neighbour."""
+    transpose = _producer(node, ops.Transpose)
+    if not transpose or not only_for(transpose.inputs[0], (Conv, ConvTranspose, GroupNorm)):
+        return None
+    rank, perm = transpose.output.rank, transpose.op.perm
+    if not node.output.has_rank or node.output.rank != rank:
+        return None
+    return ops.transpose(node.op(*[aligned(x, ops.inverse(perm)) for x in node.inputs]), perm)
+
+
 @_rules.on(*_ARITHMETIC, BatchNorm)
 def into_convolution(node: Node, shared: set[Value]) -> Value | None:
     conv = _producer(node, (Conv, ConvTranspose))
@@ -114,7 +127,11 @@ def into_norm(node: Node, shared: set[Value]) -> Value | None:
         affine = affine.along(1)
     elif scale.rank == 1 and norm.op.axis % x.rank == x.rank - 1:
         affine = affine.along(-1)
-    elif any(term is not None and term.shape != scale.shape for term in affine[1:]):
+    elif all(
+        term is None or (term.size, term.shape[-scale.rank :]) == (scale.size, scale.shape) for term in affine[1:]
+    ):
+        affine = Affine(affine.x, *[None if term is None else ops.reshape_like(term, scale) for term in affine[1:]])
+    else:
         return None
     if not affine or (not bias and affine.shift is not None):
         return None

@@ -6,6 +6,7 @@ transposes at its border then cost strictly less.
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
@@ -19,7 +20,7 @@ _ASSUMED_SIZE = 32  # of an open dimension
 _MOST_ROUNDS = 4
 _MOST_CANDIDATES = 3
 # A tensor that now holds "name" transposed by (0, 3, 1, 2) is called "name.T0312", so it can still be compared.
-TRANSPOSED_MARK = ".T"
+_TRANSPOSED_NAME = re.compile(r"(.+)\.T(\d+)(:0)?")
 
 
 def optimize_layout(graph: Graph) -> None:
@@ -39,6 +40,13 @@ def compose(first: Sequence[int], second: Sequence[int]) -> Perm:
     return tuple([first[axis] for axis in second])
 
 
+def split_name(name: str, rank: int) -> tuple[str, Perm]:
+    """The tensor that the name refers to, and how it is transposed."""
+    match = _TRANSPOSED_NAME.fullmatch(name)
+    perm = tuple(map(int, match[2])) if match else ()
+    return (match[1], perm) if match and sorted(perm) == list(range(rank or len(perm))) else (name, tuple(range(rank)))
+
+
 def moves_data(shape: Shape, perm: Sequence[int]) -> bool:
     order = [axis for axis in perm if shape[axis] != 1]
     return order != sorted(order)
@@ -49,7 +57,9 @@ def transposed(x: Value, perm: Sequence[int]) -> Value:
     if before := made_by(x, ops.Transpose):
         source = before.inputs[0]
         if source.name is None and source.node is not None and x.name and x.rank < 10:
-            source.name = f"{x.name}{TRANSPOSED_MARK}{''.join(map(str, ops.inverse(before.op.perm)))}"
+            stem, earlier = split_name(x.name, x.rank)
+            order = compose(earlier, ops.inverse(before.op.perm))
+            source.name = stem if order == tuple(range(x.rank)) else f"{stem}.T{''.join(map(str, order))}"
         x, perm = source, compose(before.op.perm, perm)
     return ops.transpose(x, perm)
 
@@ -59,13 +69,14 @@ def _rewrite(perms: dict[Node, Perm], node: Node) -> Results | None:
         is_second = isinstance(node.op, ops.Transpose) and made_by(node.inputs[0], ops.Transpose)
         return transposed(node.inputs[0], node.op.perm) if is_second else None  # type: ignore[attr-defined]
     count = node.op.layout_inputs(node)
-    inputs = [transposed(_with_rank(x, len(perm)), perm) if x.rank else x for x in node.inputs[:count]]
+    inputs = [aligned(x, perm) for x in node.inputs[:count]]
     outputs = as_list(node.op.permuted(perm, *inputs, *node.inputs[count:]))
     return [ops.transpose(y, ops.inverse(perm)) if y.rank == len(perm) else y for y in outputs]
 
 
-def _with_rank(x: Value, rank: int) -> Value:
-    return ops.expand_dims(x, *range(rank - x.rank)) if x.rank < rank else x
+def aligned(x: Value, perm: Perm) -> Value:
+    """An operand that broadcasts against a tensor, for use with that tensor transposed."""
+    return transposed(ops.expand_dims(x, *range(len(perm) - x.rank)), perm) if x.rank else x
 
 
 class _Region:

@@ -92,17 +92,6 @@ def elementwise_before_squeezing(node: Node) -> Value | None:
     return op(node.op(*map(unsqueezed, node.inputs)))
 
 
-@simplify.on(ops.ExpandDims)
-def expand_before_padding(node: Any) -> Value | None:
-    """That puts the padding next to the convolution which can absorb it."""
-    pad = only_for(node.inputs[0], ops.Pad)
-    if not pad or len(node.op.axes) != 1 or not node.output.has_rank or pad.op.mode != "constant":
-        return None
-    x, before, after, fill = pad.inputs
-    axis = node.op.axes[0] % node.output.rank
-    return pad.op(node.op(x), *[[side[:axis], 0, side[axis:]] for side in (before, after)], fill)
-
-
 @simplify.on(ops.Reshape)
 def repeat_from_tile(node: Node) -> Value | None:
     """Upsampling is often a new axis, tiled and merged with the one before it."""

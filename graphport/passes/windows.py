@@ -36,6 +36,17 @@ def padding_into_window(node: Any) -> Value | None:
     return op.replace(pads=pads.tolist())(x, *node.inputs[1:]) if is_same else None
 
 
+@fold_windows.on(ops.ExpandDims)
+def expand_before_padding(node: Any) -> Value | None:
+    """That puts the padding next to the convolution which can absorb it."""
+    pad = only_for(node.inputs[0], ops.Pad)
+    if not pad or len(node.op.axes) != 1 or not node.output.has_rank or pad.op.mode != "constant":
+        return None
+    x, before, after, fill = pad.inputs
+    axis = node.op.axes[0] % node.output.rank
+    return pad.op(node.op(x), *[[side[:axis], 0, side[axis:]] for side in (before, after)], fill)
+
+
 @recover_dilation.on(BatchToSpace)
 def dilated_convolution(node: Any) -> Value | None:
     after, conv = _back_to(node.inputs[0], Conv)

@@ -9,12 +9,11 @@ import numpy as np
 
 from graphport import ops
 from graphport.ir import DType, Graph, Value
-from graphport.passes.layout import TRANSPOSED_MARK
+from graphport.passes.layout import compose, split_name
 from graphport.verification.compare import errors, tolerance_for
 from graphport.verification.report import Divergence, Layer
 from graphport.verification.sides import Side
 
-_TRANSPOSED = re.compile(rf"(.+){re.escape(TRANSPOSED_MARK)}(\d+)(?::0)?")
 _CALL_SCOPES = re.compile(r"((Stateful)?PartitionedCall(_\d+)?/)*")
 _JUMP = 30  # an error this many times any earlier one is a fault, even while it is still below the tolerance
 
@@ -22,21 +21,10 @@ _JUMP = 30  # an error this many times any earlier one is a fault, even while it
 def _key(name: str) -> str:
     """TensorFlow allows fewer characters in a name than ONNX does, and puts a function's call in front."""
     return (
-        re.sub(r"[^A-Za-z0-9]", "_", _CALL_SCOPES.sub("", name, count=1).removesuffix(":0"))
+        re.sub(r"[^A-Za-z0-9]", "_", _CALL_SCOPES.sub("", split_name(name, 0)[0], count=1).removesuffix(":0"))
         .removesuffix("_0")
         .strip("_")
     )
-
-
-def _twins(names: list[str]) -> dict[str, tuple[str, tuple[int, ...] | None]]:
-    """Source name or its key -> the target's name, and how its axes were permuted."""
-    found: dict[str, tuple[str, tuple[int, ...] | None]] = {}
-    for name in names:
-        match = _TRANSPOSED.fullmatch(name)
-        stem, perm = (match[1], tuple(map(int, match[2]))) if match else (name, None)
-        found[stem] = (name, perm)
-        found.setdefault(f" {_key(stem)}", (name, perm))
-    return found
 
 
 def compare_layers(
@@ -49,16 +37,17 @@ def compare_layers(
     precision: DType,
 ) -> list[Layer]:
     """The error of each tensor that both models name, in the source's order."""
-    twins = _twins(target.inner_names()) | {name: (twin, None) for name, twin in outputs.items()}
-    pairs = {name: match for name in source.inner_names() if (match := twins.get(name) or twins.get(f" {_key(name)}"))}
+    theirs = target.inner_names()
+    exact, similar = dict(zip(theirs, theirs)) | outputs, {_key(name): name for name in reversed(theirs)}
+    pairs = {name: twin for name in source.inner_names() if (twin := exact.get(name) or similar.get(_key(name)))}
     wants = source.probe(feeds, list(pairs))
-    gots = target.probe(target_feeds, list({twin: None for twin, _ in pairs.values()}))
+    gots = target.probe(target_feeds, list(dict.fromkeys(pairs.values())))
     layers = []
-    for name, (twin, perm) in pairs.items():
+    for name, twin in pairs.items():
         want, got = wants.get(name), gots.get(twin)
         if not (isinstance(want, np.ndarray) and isinstance(got, np.ndarray)) or want.ndim != got.ndim:
             continue
-        got = got.transpose(ops.inverse(perm)) if perm and len(perm) == got.ndim else got
+        got = got.transpose(compose(ops.inverse(split_name(twin, got.ndim)[1]), split_name(name, got.ndim)[1]))
         if (want.dtype.kind == "O") == (got.dtype.kind == "O"):
             error = errors(want, got)[0] if want.shape == got.shape else np.inf
             layers.append(Layer(name, twin, error, tolerance_for(want.dtype, tolerance, precision)))
