@@ -17,7 +17,9 @@ import graphport
 
 WHEEL = "basic-pitch==0.4.0"
 SAMPLE_RATE = 22050
-TOLERANCE = 1e-4  # the outputs are probabilities
+# The model takes the logarithm of nearly silent bins, so rounding shows in its outputs. The yardstick is how far
+# TensorFlow's own results move when each sample moves by one unit in the last place.
+MOST_ROUNDINGS = 10
 
 
 def fetch(folder):
@@ -41,27 +43,33 @@ def in_tensorflow(source, feeds):
         return session.run(fetches, {signature.inputs[key].name: data for key, data in feeds.items()})
 
 
-def largest_difference(folder):
+def distance(got, want):
+    assert {key: got[key].shape for key in got} == {key: want[key].shape for key in want}
+    return np.max([np.abs(got[key] - want[key]).max() for key in want])
+
+
+def matches(folder):
     source = fetch(folder)
     model = graphport.load(source)
     model.save(folder / "model.onnx")
     session = onnxruntime.InferenceSession(folder / "model.onnx")
     ((name, info),) = model.inputs.items()
-    differences = []
+    verdicts = []
     for batch in (1, 3):
-        feeds = {name: chords(batch, info.shape[1])}
-        want = in_tensorflow(source, feeds)
+        sound = chords(batch, info.shape[1])
+        want = in_tensorflow(source, {name: sound})
+        directions = np.random.default_rng(0).choice(np.float32([-np.inf, np.inf]), sound.shape)
+        rounding = distance(in_tensorflow(source, {name: np.nextafter(sound, directions)}), want)
         engines = {
-            "NumPy": model.run(feeds, engine="numpy"),
-            "ONNX Runtime": dict(zip(want, session.run(list(want), feeds))),
+            "NumPy": model.run({name: sound}, engine="numpy"),
+            "ONNX Runtime": dict(zip(want, session.run(list(want), {name: sound}))),
         }
         for engine, got in engines.items():
-            assert {key: got[key].shape for key in got} == {key: want[key].shape for key in want}
-            differences.append(np.max([np.abs(got[key] - want[key]).max() for key in want]))
-            print(f"batch {batch}, {engine}: differs by at most {differences[-1]:.1e}")
-    return np.max(differences)
+            print(f"batch {batch}, {engine}: differs by {distance(got, want):.1e}; one rounding gives {rounding:.1e}")
+            verdicts.append(distance(got, want) <= MOST_ROUNDINGS * rounding)
+    return all(verdicts)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(0 if largest_difference(Path(scratch)) <= TOLERANCE else 1)
+        sys.exit(0 if matches(Path(scratch)) else 1)

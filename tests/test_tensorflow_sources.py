@@ -249,6 +249,15 @@ def test_keras(tmp_path, suffix):
     assert_close(run(source, {"x": X}), {"output_0": model(X).numpy()})
 
 
+def test_a_stateful_keras_model():
+    model = keras.Sequential([keras.Input(batch_shape=[1, 2, 3], name="x"), keras.layers.SimpleRNN(2, stateful=True)])
+    imported, state = graphport.load(model, explicit_state=True), {}
+    for _ in range(2):
+        results = imported.run({"x": X[None], **state})
+        assert_close(results.pop("output_0"), model(X[None]).numpy())
+        state = {name.removeprefix("new_"): data for name, data in results.items()}
+
+
 @pytest.mark.parametrize("suffix", [".keras", ".h5"])
 def test_code_in_a_keras_file_is_not_run(tmp_path, suffix):
     keras.Sequential([keras.Input([3]), keras.layers.Lambda(lambda x: x + 1)]).save(tmp_path / f"m{suffix}")

@@ -47,6 +47,7 @@ def scatters(x, total, weight):
     total.scatter_add(tf.IndexedSlices(x, [0, 2, 0]))
     total.scatter_nd_update([[1]], x[:1])
     total.scatter_max(tf.IndexedSlices(x[2:], [2]))
+    total[:0:-1].assign(total[:2] * x[1:])
     return total.sparse_read([2, 0, 1]) + weight.gather_nd([[1]])
 
 

@@ -57,9 +57,18 @@ def _save(tf: Any, source: Any, folder: str) -> None:
         root.held = [*function.variables, *_tables(tf, getattr(source, "python_function", None))]
         tf.saved_model.save(root, folder, signatures=function)
     elif hasattr(source, "export") and hasattr(source, "layers"):
-        source.export(folder, verbose=False)
+        source.export(folder, verbose=False, **_fixed_batch(tf, source))
     else:
         tf.saved_model.save(source, folder, signatures=getattr(source, "signatures", None))
+
+
+def _fixed_batch(tf: Any, model: Any) -> dict[str, Any]:
+    """Left to itself, Keras opens the batch dimension, which a stateful layer cannot bear."""
+    inputs = getattr(model, "inputs", None) or []
+    if not any(x.shape and x.shape[0] for x in inputs):
+        return {}
+    nested = inputs[0] if len(inputs) == 1 and not hasattr(model, "input") else model.input
+    return {"input_signature": [tf.nest.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype, x.name), nested)]}
 
 
 def _concrete(tf: Any, function: Any) -> Any:

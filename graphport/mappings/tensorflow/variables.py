@@ -13,14 +13,15 @@ from graphport.mappings.tensorflow import reads, table
 from graphport.mappings.tensorflow.indexing import batched_gather
 from graphport.mappings.tensorflow.resources import Cell, Load, Resource, StatefulNode
 from graphport.mappings.tensorflow.scatter import read_gather_nd
+from graphport.mappings.tensorflow.slicing import strided_key
 
 _SCATTERS = [f"Scatter{action}" for action in ("Update", "Add", "Sub", "Mul", "Div", "Max", "Min")] + [
     f"ScatterNd{action}" for action in ("Update", "Add", "Sub", "Max", "Min")
 ]
 # Their readers map the old value to the new one.
-REFERENCE_UPDATES = frozenset(["AssignAdd", "AssignSub", *_SCATTERS])
+REFERENCE_UPDATES = frozenset(["AssignAdd", "AssignSub", "StridedSliceAssign", *_SCATTERS])
 REFERENCE_WRITES = REFERENCE_UPDATES | {"Assign"}
-_HANDLE_UPDATES = {f"Resource{kind}": kind for kind in _SCATTERS} | {
+_HANDLE_UPDATES = {f"Resource{kind}": kind for kind in (*_SCATTERS, "StridedSliceAssign")} | {
     "AssignAddVariableOp": "AssignAdd",
     "AssignSubVariableOp": "AssignSub",
 }
@@ -113,6 +114,13 @@ def read_assign(node: StatefulNode, handle: Value, value: Value) -> Results:
 def read_increment(node: SourceNode, old: Value, change: Value) -> Value:
     node.ignore("use_locking")
     return old + change if "Add" in node.kind else old - change
+
+
+@reads("StridedSliceAssign", "TensorStridedSliceUpdate", op=ops.ScatterNd)
+def read_slice_update(node: SourceNode, old: Value, begin: Value, end: Value, strides: Value, part: Value) -> Value:
+    positions = ops.reshape_like(ops.arange(ops.size_of(old)), old)[strided_key(node, begin, end, strides)]
+    updates = ops.reshape(ops.full(ops.shape_of(positions), part), [-1])
+    return ops.reshape_like(ops.ScatterNd()(ops.reshape(old, [-1]), ops.reshape(positions, [-1, 1]), updates), old)
 
 
 @reads(*_HANDLE_UPDATES)
