@@ -17,9 +17,9 @@ import graphport
 
 WHEEL = "basic-pitch==0.4.0"
 SAMPLE_RATE = 22050
-# The model takes the logarithm of nearly silent bins, so rounding shows in its outputs. The yardstick is how far
-# TensorFlow's own results move when each sample moves by one unit in the last place.
-MOST_ROUNDINGS = 10
+# The model takes the logarithm of nearly silent bins, which magnifies the rounding in its float32 convolutions:
+# TensorFlow's own results lie 1e-4 from those with float64 convolutions, and another engine's may as well.
+TOLERANCE = 3e-4
 
 
 def fetch(folder):
@@ -58,15 +58,13 @@ def matches(folder):
     for batch in (1, 3):
         sound = chords(batch, info.shape[1])
         want = in_tensorflow(source, {name: sound})
-        directions = np.random.default_rng(0).choice(np.float32([-np.inf, np.inf]), sound.shape)
-        rounding = distance(in_tensorflow(source, {name: np.nextafter(sound, directions)}), want)
         engines = {
             "NumPy": model.run({name: sound}, engine="numpy"),
             "ONNX Runtime": dict(zip(want, session.run(list(want), {name: sound}))),
         }
         for engine, got in engines.items():
-            print(f"batch {batch}, {engine}: differs by {distance(got, want):.1e}; one rounding gives {rounding:.1e}")
-            verdicts.append(distance(got, want) <= MOST_ROUNDINGS * rounding)
+            print(f"batch {batch}, {engine}: differs by {distance(got, want):.1e}")
+            verdicts.append(distance(got, want) <= TOLERANCE)
     return all(verdicts)
 
 

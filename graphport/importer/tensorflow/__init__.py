@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-
 from graphport.errors import GraphportError
 from graphport.formats.recognition import Located, parse
 from graphport.formats.tensorflow_schema import message
