@@ -108,7 +108,7 @@ class Graph:
         """Append a node whose output types are already known."""
         node = Node(op, [self.local(value) for value in inputs], types, self)
         self.nodes.append(node)
-        return node.outputs
+        return node.outputs.copy()
 
     def replace(self, old: Value, new: Value) -> None:
         """Make every reader of `old` read `new`, which must hold the same data and come before them."""
