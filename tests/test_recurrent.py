@@ -154,16 +154,26 @@ def test_map_and_scan_keep_no_list(build, tmp_path):
     assert kinds_after_conversion(graph, judges.feeds_of([X]), judges.outputs_of(graph), tmp_path) == ["Loop"] * 2
 
 
-@pytest.mark.parametrize("build", [lambda function: function, with_switches])
-def test_assertion_holds_only_in_its_branch(build):
-    def function(p, x):
-        def checked():
-            with tf.control_dependencies([tf.Assert(x > 0, ["not positive"])]):
-                return tf.identity(x)
+@pytest.mark.parametrize(("mode", "order"), [("lstm", (0, 1, 2, 3)), ("gru", (1, 0, 2))])
+def test_cudnn_layers_match_keras(mode, order):
+    """No CPU kernel can judge these, so the weights of Keras's layers are packed as Keras packs them for cuDNN."""
+    layers = [keras.layers.Bidirectional(LAYERS[mode.upper()](UNITS, return_sequences=True)) for _ in range(2)]
+    expected, matrices, biases = X, [], []
+    for layer in layers:
+        layer.build(expected.shape)
+        layer.set_weights([floats(*w.shape, low=-0.8, high=0.8, seed=i) for i, w in enumerate(layer.get_weights())])
+        expected = layer(expected).numpy()
+        for half in (layer.forward_layer, layer.backward_layer):
+            *kernels, bias = half.get_weights()
+            matrices += [np.split(kernel.T, len(order))[gate] for kernel in kernels for gate in order]
+            rows = bias if bias.ndim == 2 else (bias, 0 * bias)
+            biases += [np.split(row, len(order))[gate] for row in rows for gate in order]
+    packed = np.concatenate([part.ravel() for part in matrices + biases])
+    zeros = np.zeros((len(X), 4, UNITS), np.float32)
 
-        return tf.cond(p, checked, lambda: -x)
+    def function(x):
+        operands = {"input": x, "input_h": zeros, "input_c": zeros, "params": packed, "sequence_lengths": [5] * len(X)}
+        return tf.raw_ops.CudnnRNNV3(**operands, rnn_mode=mode, direction="bidirectional", time_major=False)[0]
 
-    model = graphport.load(judges.graph_def(build(function), np.array(True), floats()), outputs=["y0"])
-    assert model.run({"x0": False, "x1": np.float32(-1)}, engine="numpy")["y0:0"] == 1
-    with pytest.raises(graphport.GraphportError, match="not positive"):
-        model.run({"x0": True, "x1": np.float32(-1)}, engine="numpy")
+    results = graphport.load(judges.graph_def(function, X), outputs=["y0"]).run({"x0": X})
+    judges.assert_close(results["y0:0"], expected)

@@ -104,9 +104,7 @@ def _record(node: Any) -> tuple[Value, Callable[[Value], list[Value]]]:
             for i in range(count)
         ]
 
-    if op.is_counted(go):
-        steps = limit if limit.tensor_type.content else ops.Maximum()(limit, 0)
-    return steps, states_at
+    return ops.steps_within(limit) if op.is_counted(go) else steps, states_at
 
 
 def _row_reads(node: Any, formal: Value) -> list[Any]:

@@ -1,7 +1,7 @@
 """The gradient of Lstm, with as little as possible left for a loop to do.
 
-The op's output gives the gates of all steps in one product. The memory follows from those by a scan that doubles its
-reach in each round, and going backward, a step is then linear in what the step after it hands down.
+The op's output gives the gates of all steps in one product. The memory follows from those by a linear scan, and going
+backward, a step is then linear in what the step after it hands down.
 """
 
 from __future__ import annotations
@@ -47,24 +47,18 @@ def _delayed(rows: Value, first: Value) -> Value:
 
 
 def _linear_scan(factors: Value, terms: Value) -> Value:
-    """Row t is `factors[t] * row[t - 1] + terms[t]`, from zero."""
-
-    def widen(reach: Any, factors: Value, terms: Value) -> list[Value]:
-        def earlier(rows: Value) -> Value:
-            return ops.reshape_like(ops.concat([ops.zeros_like(rows[:reach]), rows[:-reach]], 0), rows)
-
-        return [factors * earlier(factors), terms + factors * earlier(terms)]
-
-    steps = terms.shape[0]
-    if isinstance(steps, int):
-        for power in range(max(steps - 1, 0).bit_length()):
-            factors, terms = widen(2**power, factors, terms)
+    """Row t is `factors[t] * row[t - 1] + terms[t]`, from zero. Two steps make one step of a scan half as long."""
+    steps, zeros = terms.shape[0], ops.full(ops.dims(terms)[1:], 0, terms.dtype)
+    if not isinstance(steps, int):
+        return ops.repeat(ops.dim(terms, 0), lambda t, row: [factors[t] * row + terms[t]] * 2, [zeros])[1]
+    if steps <= 1:
         return terms
-
-    def round(_: Value, reach: Value, *rows: Value) -> list[Value]:
-        return [2 * reach < ops.dim(terms, 0), 2 * reach, *widen(reach, *rows)]
-
-    return ops.loop(round, [ops.full([], 1, INT64), factors, terms], go=ops.dim(terms, 0) > 1)[2]
+    if steps % 2:
+        return _linear_scan(*[ops.pad(rows, [0, 0, 0], [1, 0, 0]) for rows in (factors, terms)])[:steps]
+    even_factors, odd_factors, even_terms, odd_terms = (rows[i::2] for rows in (factors, terms) for i in (0, 1))
+    odd = _linear_scan(odd_factors * even_factors, odd_factors * even_terms + odd_terms)
+    even = even_factors * _delayed(odd, zeros) + even_terms
+    return ops.reshape_like(ops.concat([even, odd], 1), terms)
 
 
 def _one_way(op: Lstm, given: Operands, output: Value, incoming: list[Value | None], index: int) -> list[Value]:

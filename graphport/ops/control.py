@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -107,6 +107,18 @@ def switch(index: Value, branches: Sequence[Callable[[], Results]]) -> list[Valu
     return search(0, len(branches), ops.Where()(index < 0, len(branches), index))
 
 
+class ListRead(Op, abstract=True):
+    """Looks into the list that is its first input, and keeps no hold on it."""
+
+
+class ListChange(Op, abstract=True):
+    """Gives the list that is its first input, changed; in place, if that is an OwnedList."""
+
+
+class OwnedList(list[Any]):
+    """A loop's own copy of a list, of which nothing needs an earlier version."""
+
+
 class While(Op):
     """The one loop. It runs while `go` holds, at most `limit` times.
 
@@ -139,7 +151,7 @@ class While(Op):
         return types
 
     def sizes_outside(self, inner: Value, inputs: Sequence[Value]) -> list[Any]:
-        """The dimensions of a value of the body, read from the loop's states and shared values; None where they cannot be."""
+        """The dimensions of a value of the body, read from the loop's states and shared values, or else None."""
         homes = {
             size: (actual, axis)
             for formal, actual in zip(self.body.inputs[1:], inputs)
@@ -154,16 +166,37 @@ class While(Op):
             return False
         return None not in _seen_from_outside(inner.type, inputs).shape
 
+    @cached_property
+    def _owned_lists(self) -> list[bool]:
+        """For each state, whether it is a list that goes through one chain of changes, and is read before each."""
+        places = {node: place for place, node in enumerate(self.body.nodes)}
+
+        def is_chain(items: Value, end: Value) -> bool:
+            while items is not end:
+                *reads, change = sorted(items.uses, key=lambda node: places.get(node, len(places))) or [None]
+                if not (
+                    change and isinstance(change.op, ListChange) and all(isinstance(r.op, ListRead) for r in reads)
+                ):
+                    return False
+                items = change.output
+            is_only_read = all(isinstance(node.op, ListRead) for node in end.uses if node in places)
+            return is_only_read and self.body.outputs.count(end) == 1
+
+        pairs = zip(self.body.inputs[1 : 1 + self.states], self.body.outputs[1:])
+        return [isinstance(state.type, SequenceType) and is_chain(state, result) for state, result in pairs]
+
     def execute(self, programs: Sequence[Program], limit: Array, go: Array, *inputs: Any) -> list[Any]:
-        states, shared = inputs[: self.states], inputs[self.states :]
+        states = [OwnedList(state) if is_owned else state for state, is_owned in zip(inputs, self._owned_lists)]
+        shared = inputs[self.states :]
         items = self.body.outputs[1 + self.states :]
         rows = []
         for step in range(limit.item()):
             if not go.item():
                 break
             go, *results = programs[0](np.array(step, INT64), *states, *shared)
-            states = tuple(results[: self.states])
+            states = results[: self.states]
             rows.append(results[self.states :])
+        states = [list(state) if type(state) is OwnedList else state for state in states]
         if rows:
             return [*states, *[np.stack(column) for column in zip(*rows)]]
         sizes: dict[Dim, int] = {}
@@ -209,6 +242,11 @@ def loop(
 def _widen(declared: Any, formal: Type, result: Type) -> Type:
     """`declared` is `formal` before its unknown sizes got symbols."""
     return join_types(declared, join_types(formal, result))
+
+
+def steps_within(limit: Value) -> Value:
+    """How many steps a counted loop takes. A limit that is known to be a size is not negative."""
+    return limit if limit.tensor_type.content else ops.Maximum()(limit, 0)
 
 
 def repeat(count: Any, body: Callable[..., Results], states: Sequence[Value] = ()) -> list[Value]:

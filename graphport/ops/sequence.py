@@ -1,4 +1,4 @@
-"""Lists of tensors, and optional values.
+"""Lists of tensors.
 
 A negative position counts from the end. A slot that was reserved but never written is a gap, which reads as zeros.
 A `shape` input says what is known of the elements: a vector with -1 for open sizes, or a scalar for an open rank.
@@ -23,7 +23,6 @@ from graphport.ir import (
     Gradients,
     Node,
     Op,
-    OptionalType,
     SequenceType,
     TensorType,
     Type,
@@ -73,6 +72,10 @@ class SequenceOp(Op, abstract=True):
     moved_inputs = None
 
 
+def _changeable(items: Items) -> Items:
+    return items if type(items) is ops.OwnedList else list(items)
+
+
 class SequenceEmpty(SequenceOp):
     dtype: DType
     shape: tuple[Any, ...] | None = None
@@ -113,7 +116,7 @@ class SequenceConstruct(SequenceOp):
         return reduce(SequenceInsert(), items, SequenceEmpty(dtype=items[0].dtype)())
 
 
-class SequenceLength(SequenceOp):
+class SequenceLength(ops.ListRead, SequenceOp):
     is_differentiable = False
 
     def infer(self, items: Value) -> Type:
@@ -127,7 +130,7 @@ class SequenceLength(SequenceOp):
 length = SequenceLength()
 
 
-class SequenceAt(SequenceOp):
+class SequenceAt(ops.ListRead, SequenceOp):
     """The element at a position, which must not be a gap."""
 
     def infer(self, items: Value, position: Value) -> Type:
@@ -143,7 +146,7 @@ class SequenceAt(SequenceOp):
         return [SequenceSet()(zeros_for(items), position, grad)]
 
 
-class SequenceIsGap(SequenceOp):
+class SequenceIsGap(ops.ListRead, SequenceOp):
     is_differentiable = False
 
     def simplify(self, items: Value, position: Value) -> Value | None:
@@ -156,12 +159,12 @@ class SequenceIsGap(SequenceOp):
         return items[position.item()] is None
 
 
-class SequenceSet(SequenceOp):
+class SequenceSet(ops.ListChange, SequenceOp):
     def infer(self, items: Value, position: Value, item: Value) -> Type:
         return join_types(items.type, _holding(item.tensor_type, list_type(items).length))
 
     def compute(self, items: Items, position: Array, item: Array) -> Items:
-        changed = items.copy()
+        changed = _changeable(items)
         changed[position.item()] = item
         return changed
 
@@ -174,7 +177,7 @@ class SequenceSet(SequenceOp):
         return [lambda: self(grad, position, _zeros_at(items, position)), None, _gradient_at(grad, position, item)]
 
 
-class SequencePut(SequenceOp):
+class SequencePut(ops.ListChange, SequenceOp):
     """SequenceSet, for a list that grows if it has to."""
 
     def expand(self, items: Value, position: Value, item: Value) -> Value:
@@ -187,7 +190,7 @@ def from_start(position: Value, items: Value) -> Value:
     return ops.Where()(position < 0, position + length(items), position)
 
 
-class SequenceInsert(SequenceOp):
+class SequenceInsert(ops.ListChange, SequenceOp):
     """Without a position, it appends."""
 
     def infer(self, items: Value, item: Value, *position: Value) -> Type:
@@ -197,7 +200,9 @@ class SequenceInsert(SequenceOp):
         index = position[0].item() if position else len(items)
         if abs(index) > len(items):
             raise IndexError(f"cannot insert at {index} in a list of {len(items)}")
-        return [*items[:index], item, *items[index:]]
+        longer = _changeable(items)
+        longer.insert(index, item)
+        return longer
 
     def gradient(self, node: Node, grad: Value) -> Gradients:
         items, item, *given = node.inputs
@@ -205,14 +210,14 @@ class SequenceInsert(SequenceOp):
         return [lambda: SequenceErase()(grad, position), lambda: _gradient_at(grad, position, item)]
 
 
-class SequenceErase(SequenceOp):
+class SequenceErase(ops.ListChange, SequenceOp):
     """Without a position, it drops the last element."""
 
     def infer(self, items: Value, *position: Value) -> Type:
         return list_type(items)._replace(length=None)
 
     def compute(self, items: Items, *position: Array) -> Items:
-        rest = items.copy()
+        rest = _changeable(items)
         del rest[position[0].item() if position else -1]
         return rest
 
@@ -222,7 +227,7 @@ class SequenceErase(SequenceOp):
         return [SequenceInsert()(grad, _zeros_at(items, position), position)]
 
 
-class SequenceResize(SequenceOp):
+class SequenceResize(ops.ListChange, SequenceOp):
     """Drops elements from the end, or adds gaps there."""
 
     def infer(self, items: Value, count: Value) -> Type:
@@ -231,13 +236,15 @@ class SequenceResize(SequenceOp):
     def compute(self, items: Items, count: Array) -> Items:
         if count.item() < 0:
             raise ValueError(f"a list cannot have {count.item()} elements")
-        return items[: count.item()] + [None] * (count.item() - len(items))
+        resized = _changeable(items)
+        resized[count.item() :] = [None] * (count.item() - len(items))
+        return resized
 
     def gradient(self, node: Node, grad: Value) -> Gradients:
         return [self(grad, length(node.inputs[0]))]
 
 
-class SequenceRead(SequenceOp):
+class SequenceRead(ops.ListRead, SequenceOp):
     """The element at a position; zeros for a gap. The last input is the elements' `shape`."""
 
     def simplify(self, items: Value, position: Value, shape: Value) -> Value | None:
@@ -416,47 +423,3 @@ def _zeros_at(items: Value, position: Value) -> Value:
 
 def _gradient_at(grad: Value, position: Value, item: Value) -> Value:
     return SequenceRead()(grad, position, ops.shape_of(item))
-
-
-class OptionalOf(SequenceOp):
-    """Wraps its input; without one, it is a missing value of type `element`."""
-
-    element: Any = None
-
-    def infer(self, *value: Value) -> Type:
-        return OptionalType(value[0].type if value else self.element)
-
-    def compute(self, *value: Any) -> Any:
-        return value[0] if value else None
-
-    def gradient(self, node: Node, grad: Value) -> Gradients:
-        return [grad]
-
-
-class OptionalHasElement(SequenceOp):
-    is_differentiable = False
-
-    def simplify(self, value: Value) -> Value | None:
-        return None if isinstance(value.type, OptionalType) else constant(True)
-
-    def infer(self, value: Value) -> Type:
-        return TensorType(BOOL, ())
-
-    def compute(self, value: Any) -> bool:
-        return value is not None
-
-
-class OptionalGetElement(SequenceOp):
-    def simplify(self, value: Value) -> Value | None:
-        return None if isinstance(value.type, OptionalType) else value
-
-    def infer(self, value: Any) -> Type:
-        return value.type.element
-
-    def compute(self, value: Any) -> Any:
-        if value is None:
-            raise ValueError("the optional value is missing")
-        return value
-
-    def gradient(self, node: Node, grad: Value) -> Gradients:
-        return [grad]

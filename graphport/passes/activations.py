@@ -18,6 +18,15 @@ _GELU_SLOPE, _GELU_CUBIC = sqrt(2 / pi), 0.044715
 _GATES = (ops.Sigmoid, HardSigmoid, Erfc, ops.Add)
 
 
+@recover_activations.on(ops.Maximum)
+def clip(node: Node) -> Value | None:
+    if not (capped := only_for(node.inputs[0], ops.Minimum)) or not is_float(node.output.dtype):
+        return None
+    (x, high), low = capped.inputs, node.inputs[1]
+    is_plain = all(bound.is_constant and bound.rank == 0 for bound in (low, high)) and low.constant < high.constant
+    return ops.Clip()(x, low, high) if is_plain else None
+
+
 @recover_activations.on(Relu6, ops.Clip)
 def hard_sigmoid(node: Node) -> Value | None:
     """clip(alpha * x + beta, 0, top) is `top` times a hard sigmoid. A later rule finds that factor a home."""

@@ -94,7 +94,7 @@ class CellReader:
         cells = [*self._lstms(), *self._grus()]
         gate = self._gate(self.updates[self.hidden])
         if not gate.total.others:
-            cells.append(Cell(Rnn(activations=[gate.activation]), [self.hidden], [gate.total]))
+            cells.append(Cell(Rnn(activations=(gate.activation,)), [self.hidden], [gate.total]))
         # A state that merely copies a cell's output has the same update, but nothing feeds it back.
         return next((cell for cell in cells if any(self.hidden in total.sources() for total in cell.gates)), None)
 
@@ -165,7 +165,7 @@ class CellReader:
                     and None not in peepholes
                     and not candidate.total.others
                 ):
-                    op = Lstm(activations=[output.activation, candidate.activation, of_memory])
+                    op = Lstm(activations=(output.activation, candidate.activation, of_memory))
                     totals = [gate.total for gate in (*gates, candidate)]
                     looks = any(total.others for total in totals)
                     yield Cell(op, [self.hidden, memory], totals, peepholes=peepholes if looks else ())
@@ -201,7 +201,7 @@ class CellReader:
             for resetting, total, late in self._resets(candidate.total):
                 reset = self._gate(resetting)
                 if reset.activation == update.activation and not reset.total.others and not update.total.others:
-                    op = Gru(activations=[update.activation, candidate.activation], linear_before_reset=bool(late))
+                    op = Gru(activations=(update.activation, candidate.activation), linear_before_reset=bool(late))
                     yield Cell(op, [self.hidden], [update.total, reset.total, total], late.biases if late else ())
 
 

@@ -47,10 +47,6 @@ class Loop:
         """What a constant or a shared value of the body is outside it."""
         return value if value.is_constant else self.shared.get(value)
 
-    def step_count(self) -> Value:
-        """Of a counted loop."""
-        return self.limit if self.limit.tensor_type.content else ops.Maximum()(self.limit, 0)
-
     def rebuilt(
         self,
         without: Collection[Value] = (),
@@ -261,7 +257,7 @@ def derive_counters(node: Node) -> Results | None:
     if remaining and not counters[first]:
         return None
     kept, added = loop.rebuilt(counters, lambda step: {state: after(state, step) for state in counters}, remaining)
-    steps = ops.cast(added[0] - loop.start[first], INT64) / counters[first] if added else loop.step_count()
+    steps = ops.cast(added[0] - loop.start[first], INT64) / counters[first] if added else ops.steps_within(loop.limit)
     return loop.results(kept | {loop.last[state]: after(state, steps) for state in counters})
 
 
@@ -307,7 +303,9 @@ def stack_written_lists(node: Node) -> Results | None:
         is_in_order = position is None or position is loop.step
         if not is_uniform and not (is_in_order and _is_only_stacked(last)):
             continue
-        kept, (rows, *positions) = loop.rebuilt([state], more_items=[item] if is_in_order else [item, position])
+        kept, (rows, *positions) = loop.rebuilt(
+            [state], more_items=[item] if position is None or is_in_order else [item, position]
+        )
         if is_in_order:
             positions = [ops.arange(ops.dim(rows, 0))]
         if appends and start.type.length != 0:

@@ -15,7 +15,7 @@ from graphport.passes.cells import Cell, CellReader, Sum
 from graphport.passes.cones import has_effect, uncast
 from graphport.passes.loops import Loop
 from graphport.passes.rewrite import Rules, made_by, scalar_of
-from graphport.passes.simplify import RESHAPES
+from graphport.passes.simplify import RESHAPES, simplify
 
 recover_recurrent = Rules()
 _MOST_NODES = 400  # in a body; beyond that it is no cell, and the search would recurse deeply
@@ -98,7 +98,7 @@ class _Unrolling:
     """Builds, outside a loop, the values of its body for all steps at once."""
 
     def __init__(self, loop: Loop) -> None:
-        self.loop, self.steps = loop, loop.step_count()
+        self.loop, self.steps = loop, ops.steps_within(loop.limit)
         self.masks: dict[Value, Mask | None] = dict.fromkeys(loop.states)
         self.updates = dict(loop.next)
         for state in loop.states:
@@ -167,14 +167,11 @@ class _Unrolling:
             raise _Sequential
         follows = self._followed(self.loop.next[state])
         for update, mask, begin in [(self.updates[state], self.masks[state], start), *follows]:
-            layer = self.layers.get(update)
-            if layer and layer.mask == mask and (begin is start or (_is_zeros(begin) and _is_zeros(start))):
-                if (
-                    mask
-                    or start.shape == layer.last.shape
-                    or (_is_zeros(start) and start.shape[1:] == update.shape[1:])
-                ):
-                    return self._unless_idle(layer, layer.last, start)
+            if not (layer := self.layers.get(update)) or layer.mask != mask:
+                continue
+            is_blank = _is_zeros(begin) and _is_zeros(start) and start.shape[1:] == update.shape[1:]
+            if is_blank or (begin is start and (mask or start.shape == layer.last.shape)):
+                return self._unless_idle(layer, layer.last, start)
         rows = self.rows(self.loop.next[state])
         return ops.cond(self.steps > 0, lambda: rows[-1], lambda: start)[0]
 
@@ -272,7 +269,8 @@ def replace_loop(node: Node) -> Results | None:
         return None
     if not all(isinstance(state.type, TensorType) and is_float(state.dtype) for state in loop.states):
         return None
+    simplify(loop.body)
     try:
-        return _Unrolling(loop).results()
+        return _Unrolling(Loop(node)).results()
     except _Sequential:
         return None

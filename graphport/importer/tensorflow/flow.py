@@ -28,6 +28,9 @@ class Reading(NamedTuple):
 
 def translate_flow(reading: Reading, nodes: Sequence[BodyNode], values: dict[Port, Value]) -> list[Refusal]:
     """`Translator.translate` for nodes among which some steer the flow."""
+    for node in nodes:
+        if role(node) not in (None, "ControlTrigger") and len(node.inputs) < 1 + (role(node) == "Switch"):
+            raise GraphportError(f"Node {node.name!r} ({node.kind}) lacks an input; the graph is damaged.")
     try:
         level = Level(nodes, set(values), {node.name: node for node in nodes})
         region = _Region(reading, level, ChainMap(values), {})

@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeAlias
 
-from graphport.errors import GraphportError, UnsupportedError
+from graphport.errors import GraphportError, Refusal, UnsupportedError
 from graphport.importer.tensorflow.body import BodyNode, Port
 
 # The role that each op plays. Lowering a Case gives `_SwitchN`.
@@ -24,6 +24,22 @@ def role(node: BodyNode | Frame) -> str | None:
 
 def contradicts(guard: Guard, choices: dict[Port, int]) -> bool:
     return any(choices.get(predicate, index) != index for predicate, index in guard)
+
+
+def unordered_array_writes(nodes: Sequence[BodyNode]) -> list[Refusal]:
+    """A TensorArray is followed along its flow, so a write that only a control edge waits for would be lost."""
+    arrays = [node for node in nodes if node.kind.startswith("TensorArray")]
+    if not any(stem in node.kind for node in arrays for stem in ("Read", "Gather", "Concat", "Pack")):
+        return []
+    read = {name for node in nodes if node.kind != "Identity" for name, _ in node.inputs}
+    for node in reversed(nodes):
+        if node.kind == "Identity" and node.name in read:
+            read.add(node.inputs[0][0])
+    return [
+        Refusal(node.kind, node.name, "only a control edge orders it; pass its flow to the next op on the array")
+        for node in arrays
+        if node.name not in read and any(stem in node.kind for stem in ("Write", "Scatter", "Split", "Unpack"))
+    ]
 
 
 class Frame:

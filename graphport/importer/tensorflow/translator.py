@@ -13,7 +13,7 @@ from graphport.formats.tensorflow_tensors import DTYPES, Function, LongTail, dec
 from graphport.importer.tensorflow.body import Body, BodyNode, Port
 from graphport.importer.tensorflow.crossing import BRANCHES, LOOPS, read_with_resources
 from graphport.importer.tensorflow.flow import Reading, translate_flow
-from graphport.importer.tensorflow.frames import ROLES
+from graphport.importer.tensorflow.frames import ROLES, unordered_array_writes
 from graphport.importer.tensorflow.node import Node
 from graphport.importer.tensorflow.source import Source
 from graphport.ir import Graph, TensorType, Value, as_list, constant, is_float, is_integer
@@ -53,7 +53,7 @@ class Translator:
         self._budget = _MOST_REPEATS * self.library.expanded_size(nodes) + 10_000
         self.may_write = any(node.kind in WRITES for node in self.library.with_callees(nodes))
         self.resources.has_references = any(node.kind in REFERENCE_WRITES for node in nodes)
-        return self.translate(self.top, nodes, values, "")
+        return self.translate(self.top, nodes, values, "") or unordered_array_writes(nodes)
 
     def call(self, function: Function, inputs: Sequence[Value], scope: str) -> list[Value]:
         body, nodes, arguments, results = self.library.callee(*function)

@@ -37,7 +37,7 @@ def write_while(op: ops.While, limit: Value, go: Value, *inputs: Value) -> Resul
     # A state that begins as an optional comes out with the type that a step gives it.
     filled = [i for i in range(op.states) if type(types[i]) is not type(op.body.outputs[1 + i].type)]
     types = [item.element if index in filled else item for index, item in enumerate(types)]
-    results = list(emit_all("Loop", limit, go, *inputs, out=types, captures=len(inputs) - op.states, body=body))
+    results = emit_all("Loop", limit, go, *inputs, out=types, captures=len(inputs) - op.states, body=body)
     for index, item in doubtful.items():
         sizes = zip([None, *op.sizes_outside(item, inputs)], ops.dims(results[index]))
         results[index] = ops.reshape(results[index], [found if known is None else known for known, found in sizes])

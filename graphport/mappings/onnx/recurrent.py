@@ -30,7 +30,7 @@ _ACTIVATIONS: dict[str, Op] = {  # each with its default settings
 }
 
 
-def _read_activations(node: SourceNode, defaults: Sequence[Op]) -> list[Op]:
+def _read_activations(node: SourceNode, defaults: Sequence[Op]) -> tuple[Op, ...]:
     """The alphas and betas go, in order, to the activations that take one."""
     known = {name.lower(): op for name, op in _ACTIVATIONS.items()}
     numbers = {key: list(node.get(f"activation_{key}") or ()) for key in ("alpha", "beta")}
@@ -40,16 +40,17 @@ def _read_activations(node: SourceNode, defaults: Sequence[Op]) -> list[Op]:
             raise GraphportError(f"{name!r} is not one of the activations {', '.join(_ACTIVATIONS)}")
         op = known[name.lower()]
         found.append(op.replace(**{key: numbers[key].pop(0) for key in op.properties if numbers[key]}))
-    return found or list(defaults)
+    return tuple(found or defaults)
 
 
 def read_layer(node: SourceNode, x: Value, weights: Value, feedback: Value, *optional: Any) -> Results:
     node.ignore("hidden_size", "output_sequence")
     layer, direction, is_batch_first = _LAYERS[node.kind], node["direction"], node.get("layout")
-    bias, lengths, *states, peepholes = (*optional, *[None] * (5 - len(optional)))
+    bias, lengths, *states, peepholes = optional + (None,) * (5 - len(optional))
     count = 2 if direction == "bidirectional" else 1
     if is_batch_first:
-        x, *states = (None if value is None else ops.transpose(value, (1, 0, 2)) for value in (x, *states))
+        x = ops.transpose(x, (1, 0, 2))
+        states = [None if state is None else ops.transpose(state, (1, 0, 2)) for state in states]
     units = ops.dim(feedback, 2)
     bias = ops.full([count, 2 * layer.gates * units], 0, x.dtype) if bias is None else bias
     zeros = ops.full([count, ops.dim(x, 1), units], 0, x.dtype)

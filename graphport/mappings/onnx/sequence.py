@@ -11,7 +11,7 @@ from graphport.formats.onnx_tensors import element_type, encode_type
 from graphport.ir import FLOAT32, INT64, DType, OptionalType, TensorType, Value, constant, dtype_name
 from graphport.mappings import Attr, SourceNode, emit, result_types
 from graphport.mappings.onnx import reads, row, writes
-from graphport.ops import sequence
+from graphport.ops import optional, sequence
 
 # ONNX has no unwritten slot, so an empty tensor of a rank that no model uses stands for one.
 _GAP_RANK = 17
@@ -23,8 +23,8 @@ row("SequenceLength", op=sequence.SequenceLength)
 row("SequenceConstruct", op=sequence.SequenceConstruct, export=False)
 row("SequenceInsert", op=sequence.SequenceInsert)
 row("ConcatFromSequence", op=sequence.ConcatFromSequence, axis=Attr("axis"), new_axis=Attr("new_axis"))
-row("OptionalGetElement", op=sequence.OptionalGetElement, since=15, export=False)
-writes(sequence.OptionalHasElement, "OptionalHasElement", since=15)(lambda op, x: emit("OptionalHasElement", x))
+row("OptionalGetElement", op=optional.OptionalGetElement, since=15, export=False)
+writes(optional.OptionalHasElement, "OptionalHasElement", since=15)(lambda op, x: emit("OptionalHasElement", x))
 
 
 def _storable(dtype: DType) -> DType:
@@ -87,14 +87,14 @@ def write_is_gap(op: sequence.SequenceIsGap, items: Value, position: Value) -> V
     return ops.Equal()(ops.rank_of(item), _GAP_RANK)
 
 
-@reads("Optional", op=sequence.OptionalOf)
+@reads("Optional", op=optional.OptionalOf)
 def read_optional(node: SourceNode, value: Value | None = None) -> Value:
     element = node.get("type")
-    return sequence.OptionalOf(element=element)() if value is None else sequence.OptionalOf()(value)
+    return optional.OptionalOf(element=element)() if value is None else optional.OptionalOf()(value)
 
 
-@writes(sequence.OptionalOf, "Optional", since=15)
-def write_optional(op: sequence.OptionalOf, *value: Value) -> Value:
+@writes(optional.OptionalOf, "Optional", since=15)
+def write_optional(op: optional.OptionalOf, *value: Value) -> Value:
     if value:
         return emit("Optional", *value)
     proto = onnx.TypeProto()
@@ -102,11 +102,11 @@ def write_optional(op: sequence.OptionalOf, *value: Value) -> Value:
     return emit("Optional", type=proto)
 
 
-@reads("OptionalHasElement", op=sequence.OptionalHasElement)
+@reads("OptionalHasElement", op=optional.OptionalHasElement)
 def read_has_element(node: SourceNode, value: Value | None = None) -> Value:
-    return constant(False) if value is None else sequence.OptionalHasElement()(value)
+    return constant(False) if value is None else optional.OptionalHasElement()(value)
 
 
-@writes(sequence.OptionalGetElement, "OptionalGetElement", since=15)
-def write_optional_get_element(op: sequence.OptionalGetElement, x: Value) -> Value:
+@writes(optional.OptionalGetElement, "OptionalGetElement", since=15)
+def write_optional_get_element(op: optional.OptionalGetElement, x: Value) -> Value:
     return emit("OptionalGetElement", x) if isinstance(x.type, OptionalType) else x

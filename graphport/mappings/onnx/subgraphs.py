@@ -10,7 +10,7 @@ from graphport.errors import GraphportError
 from graphport.ir import INT64_MAX, OptionalType, Results, SequenceType, Type, Value, constant
 from graphport.mappings import SourceNode
 from graphport.mappings.onnx import reads
-from graphport.ops.sequence import OptionalGetElement
+from graphport.ops.optional import OptionalGetElement
 
 
 @reads("If", op=ops.If)

@@ -15,8 +15,8 @@ from graphport.ops.recurrent import Gru, Lstm, Operands, Recurrent, Rnn, Transpa
 _CUDNN_MODES: dict[str, tuple[Recurrent, Sequence[int]]] = {
     "lstm": (Lstm(activations=Lstm.default_activations), (0, 3, 1, 2)),
     "gru": (Gru(activations=Gru.default_activations, linear_before_reset=True), (1, 0, 2)),
-    "rnn_tanh": (Rnn(activations=[ops.Tanh()]), (0,)),
-    "rnn_relu": (Rnn(activations=[ops.Relu()]), (0,)),
+    "rnn_tanh": (Rnn(activations=Rnn.default_activations), (0,)),
+    "rnn_relu": (Rnn(activations=(ops.Relu(),)), (0,)),
 }
 
 
