@@ -9,6 +9,7 @@ python checks/to_tensorflow.py --benchmarks FOLDER [FILE.onnx ...]
 
 import argparse
 import os
+import re
 import sys
 import tempfile
 import time
@@ -27,7 +28,7 @@ import graphport
 
 CNNS = ["ResNet50", "MobileNetV3Large", "EfficientNetB0", "DenseNet121", "ConvNeXtTiny", "InceptionV3", "U-Net"]
 CNNS += ["Xception", "TCN"]
-RECURRENT = ["BiGRU", "BiLSTM-masked"]
+OTHERS = ["BiGRU", "BiLSTM-masked", "ConvLSTM-speech"]
 OPEN_SIZES = [(1, 64), (2, 96)]  # for an open first axis, and for any other open axis
 
 
@@ -60,6 +61,11 @@ def onnx_findings(source, all_inputs, folder):
         results = caller(module, inputs)()
         error = error_of([results[output.name].numpy() for output in session.get_outputs()], session.run(None, inputs))
         yield error <= TOLERANCE, f"at {[list(data.shape) for data in inputs.values()]} it differs by {error:.1e}"
+    with tf.GradientTape() as tape:
+        results = caller(module, all_inputs[0])()
+    gradients = tape.gradient([y for y in results.values() if y.dtype.is_floating], list(module.trainable_variables))
+    is_usable = all(g is not None and np.isfinite(tf.convert_to_tensor(g)).all() for g in gradients)
+    yield is_usable, "each trainable variable has a finite gradient"
     return module
 
 
@@ -86,18 +92,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("files", nargs="*", type=Path, help="further ONNX files, which get random inputs")
     parser.add_argument("--benchmarks", type=Path, help="a folder made by benchmarks/models.py")
-    parser.add_argument("-k", default="", help="only the models whose name holds this")
+    parser.add_argument("-k", default="", help="only the models whose name matches this regular expression")
     arguments = parser.parse_args()
     tf.config.threading.set_intra_op_parallelism_threads(1)
     tf.config.threading.set_inter_op_parallelism_threads(1)
 
     checks = {"MiniLM": minilm_findings}
     if arguments.benchmarks:
-        checks |= {name: partial(benchmark_findings, arguments.benchmarks / name) for name in CNNS + RECURRENT}
+        checks |= {name: partial(benchmark_findings, arguments.benchmarks / name) for name in CNNS + OTHERS}
     for file in arguments.files:
         checks[str(file)] = partial(onnx_findings, file, [random_inputs(file, *sizes) for sizes in OPEN_SIZES])
     failures = 0
-    for name in [name for name in checks if arguments.k in name]:
+    for name in [name for name in checks if re.search(arguments.k, name)]:
         print(name)
         with tempfile.TemporaryDirectory() as folder:
             try:

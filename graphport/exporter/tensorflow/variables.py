@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from graphport.exporter.tensorflow.names import Names, split_port
 from graphport.exporter.tensorflow.nodes import constants_in
-from graphport.ir import FLOAT16, FLOAT32, FLOAT64, Graph, Value, is_complex, is_float
+from graphport.ir import Graph, TensorType, Type, Value, is_complex, is_float
 from graphport.ir.folding import stored_size
 from graphport.ops.opaque import Opaque
 
@@ -25,9 +25,11 @@ class Variable(NamedTuple):
 
 
 def choose_variables(graph: Graph, names: Names) -> dict[Value, Variable]:
-    in_layers, statistics = set(), set()
+    in_layers, in_arithmetic, statistics = set(), set(), set()
     for node in graph.walk():
         assert isinstance(node.op, Opaque)
+        if any(_carries_gradients(value.type) for value in node.outputs):  # unlike a comparison
+            in_arithmetic.update(node.inputs)
         statistics.update(node.inputs[index] for index in _STATISTICS.get(node.op.kind, ()))
         if node.op.kind in _LAYERS:
             in_layers.update(node.inputs)
@@ -36,14 +38,19 @@ def choose_variables(graph: Graph, names: Names) -> dict[Value, Variable]:
         name = _source_name(value)
         is_weight = name is not None and _can_learn(value) and (value in in_layers or _looks_learned(value))
         if is_weight or (stored_size(value) >= _LARGE and not value.dtype.hasobject):
-            is_trainable = is_weight and value not in statistics
+            is_trainable = is_weight and value in in_arithmetic and value not in statistics
             variables[value] = Variable(names.take(split_port(name or "constant")[0]), is_trainable)
     return variables
 
 
+def _carries_gradients(type: Type) -> bool:
+    if not isinstance(type, TensorType):
+        return _carries_gradients(type.element)
+    return (is_float(type.dtype) and type.dtype.itemsize > 1) or is_complex(type.dtype)
+
+
 def _can_learn(value: Value) -> bool:
-    is_wide = value.dtype in (FLOAT16, FLOAT32, FLOAT64) or value.dtype.name == "bfloat16" or is_complex(value.dtype)
-    return is_wide and value.rank > 0 and bool(value.size)
+    return _carries_gradients(value.type) and value.rank > 0 and bool(value.size)
 
 
 def _looks_learned(value: Value) -> bool:
