@@ -207,6 +207,21 @@ def test_a_text_graph_keeps_ports_and_reports_other_names(tmp_path):
     assert "'c_d'" in written.notes[0] and "'z'" in written.notes[1]
 
 
+@pytest.mark.parametrize(
+    ("text", "feeds"),
+    [
+        ("(uint8[2] x) => (uint8[2] y) <uint8 zero = {0}> { y = Sub(zero, x) }", {"x": np.array([0, 3], np.uint8)}),
+        (
+            "(float[3, 2] a, float[3, 4] b, float[1, 4] c) => (float[2, 4] y) { y = Gemm <transA = 1> (a, b, c) }",
+            {"a": floats(3, 2), "b": floats(3, 4), "c": floats(1, 4)},
+        ),
+    ],
+)
+def test_tensorflows_optimizer_breaks_nothing(text, feeds, tmp_path):
+    model = parse(f"rewritten {text}")
+    judges.assert_close(serve(loaded(model, tmp_path), feeds), judges.in_onnxruntime(model, feeds))
+
+
 def test_optional_inputs(tmp_path):
     model = parse("optional (float[2] x, float[2] w) => (float[2] y) { y = Mul(x, w) }", w=f32([2, 3]))
     assert "frozen" in graphport.convert(model, tmp_path / "saved").notes[0]

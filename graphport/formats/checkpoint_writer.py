@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from graphport import progress
 from graphport.formats.crc import masked_crc
 from graphport.formats.tensorflow_encoding import dtype_number, encode_shape, raw_bytes
 from graphport.formats.tensorflow_schema import message
@@ -22,10 +23,12 @@ _ALIGNMENT = 64  # so that a reader which maps the file can compute on it in pla
 def write_checkpoint(prefix: Path, tensors: Mapping[str, Value]) -> None:
     """The constants are read one at a time, so that only one derived weight is ever in memory."""
     entries = {b"": message("BundleHeaderProto")(num_shards=1, version={"producer": 1}).SerializeToString()}
+    total = sum((value.size or 0) * value.dtype.itemsize for value in tensors.values())
     with open(f"{prefix}.data-00000-of-00001", "wb") as file:
         for key, value in tensors.items():
             file.write(bytes(-file.tell() % _ALIGNMENT))
             entries[key.encode()] = _write_tensor(value, file)
+            progress.report("Writing", min(file.tell(), total), total)
     with open(f"{prefix}.index", "wb") as file:
         data = _write_block(entries, file)
         handles = _write_block({}, file) + _write_block({max(entries): data}, file)

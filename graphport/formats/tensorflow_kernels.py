@@ -65,6 +65,8 @@ def lossless_dtypes(kind: str, dtype: DType) -> tuple[int, ...]:
         wider = [wide for wide in (INT32, INT64) if ml_dtypes.iinfo(dtype).max <= np.iinfo(wide).max]
         wider += [wide for wide in (FLOAT32, FLOAT64) if kind in _SELECTING and wide.itemsize > dtype.itemsize]
         wider += [INT64] if kind in _SIGN_BLIND else []
+        if kind == "Sub" and dtype.kind == "u":  # TensorFlow's optimizer makes `0 - x` a Neg, which has no kernel
+            dtype = wider[0]
     return tuple({DTYPE_NUMBERS[choice]: None for choice in (dtype, *wider) if choice in DTYPE_NUMBERS})
 
 

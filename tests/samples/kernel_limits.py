@@ -29,7 +29,6 @@ SAMPLES = [
     onnx_op("ReduceMax", floats(2, 0), [1], **FLAT),
     onnx_op("ReduceSum", np.full(5000, 0.5, np.float16)),
     onnx_op("ReduceMax", bools(2, 3), [1]),
-    onnx_op("Gemm", floats(3, 2), floats(3, 4), floats(1, 4), transA=1),
     onnx_op("Gather", floats(3, 4), i64([[-1, 0], [-4, 3]]), axis=-1),
     onnx_op("Gather", floats(3), -1),
     onnx_op("Gather", floats(3, 2), const(np.array([-2, 2], np.int32))),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import groupby
 from typing import Any
@@ -26,6 +26,10 @@ from graphport.passes.simplify import RESHAPES, polish, simplify
 
 _INT32, _INT64 = DTYPE_NUMBERS[INT32], DTYPE_NUMBERS[INT64]
 _SEEN_BY_PASSES = (ops.Transpose, *RESHAPES, ops.ShapeOf, ops.Gather, ops.BroadcastTo, ops.MatMul)
+# Simplifying moves transposes out of the axis that a 1-D convolution adds, where a second layout pass finds them.
+_BETWEEN_ROUNDS: list[Callable[[Graph], None]] = [
+    clean_up, simplify, optimize_layout, simplify, optimize_layout, simplify, polish, clean_up,
+]  # fmt: skip
 _INDEX_SIZE = 1 << 12  # elements; larger integer constants are not read to see whether they fit int32
 
 
@@ -43,7 +47,7 @@ def lower_to_tensorflow(graph: Graph) -> tuple[Graph, list[str]]:
     target = TensorflowTarget(graph)
     # Convolutions and their kin come first. They are channels-last, and so bring transposes for the passes to cancel.
     graph = target.lower(graph)
-    for run in (clean_up, simplify, optimize_layout, simplify, polish, clean_up):
+    for run in _BETWEEN_ROUNDS:
         run(graph)
     target.is_last_round = True
     return target.lower(graph), target.notes

@@ -25,7 +25,7 @@ class Variable(NamedTuple):
 
 
 def choose_variables(graph: Graph, names: Names) -> dict[Value, Variable]:
-    in_layers, in_arithmetic, statistics = set(), set(), set()
+    in_layers, in_arithmetic, statistics = set[Value](), set[Value](), set[Value]()
     for node in graph.walk():
         assert isinstance(node.op, Opaque)
         if any(_carries_gradients(value.type) for value in node.outputs):  # unlike a comparison
