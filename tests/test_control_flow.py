@@ -107,3 +107,34 @@ def test_list_that_is_read_after_its_change_is_copied():
     start = [np.zeros((), np.float32)]
     last, earlier = Program(graph)(start)
     assert (start, last, earlier.tolist()) == ([0], [3], [0, 1, 2])
+
+
+@pytest.mark.parametrize(
+    ("holds", "stride"),
+    [
+        (lambda i, n, y: i < n, 1),
+        (lambda i, n, y: n >= i, 3),
+        (lambda i, n, y: i > n, -2),
+        (lambda i, n, y: (i <= n) & (y < 9), 2),
+        (lambda i, n, y: (i < n) & (i < 4), 1),
+        (lambda i, n, y: (i < n) & (i > -5), -1),
+        (lambda i, n, y: (i < n) | (y < 2), 1),
+    ],
+)
+def test_counters_keep_their_number_of_steps(holds, stride, tmp_path):
+    def function(start, bound):
+        def step(i, y, seen):
+            return i + stride, y * 2 + 1, seen.write(seen.size(), i)
+
+        seen = tf.TensorArray(tf.int32, 0, dynamic_size=True, element_shape=[])
+        i, y, seen = tf.while_loop(lambda i, y, _: holds(i, bound, y), step, [start, 0.0, seen])
+        return i, y, seen.stack()
+
+    graph = judges.graph_def(function, i32(0), i32(0))
+    model = graphport.load(graph, outputs=judges.outputs_of(graph))
+    model.save(tmp_path / "model.onnx")
+    for start, bound in [(0, 0), (0, 7), (-3, 3), (6, -1), (2, 3)]:
+        feeds = judges.feeds_of([i32(start), i32(bound)])
+        expected = judges.in_tensorflow(graph, feeds)
+        judges.assert_close(model.run(feeds, engine="numpy"), expected)
+        judges.assert_close(judges.in_onnxruntime(tmp_path / "model.onnx", feeds), expected)

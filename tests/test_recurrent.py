@@ -177,3 +177,28 @@ def test_cudnn_layers_match_keras(mode, order):
 
     results = graphport.load(judges.graph_def(function, X), outputs=["y0"]).run({"x0": X})
     judges.assert_close(results["y0:0"], expected)
+
+
+@pytest.mark.parametrize(("cell", "options"), [(lstm, {}), (gru, {}), (lstm, {"shows": "gate"})])
+def test_gradients_reach_the_weights_inside_a_loop(cell, options, tmp_path):
+    arrays = X, np.array([4, 0, 2, 3], np.int32)
+    layer = unrolled(lambda *inputs: cell(*inputs, **options))
+
+    def function(x, lengths):
+        return tf.add_n([tf.reduce_sum(tf.sin(result)) for result in layer(x, lengths)])
+
+    graph = judges.graph_def(function, *arrays)
+    weights = [f"{node.input[1]}:0" for node in graph.node if node.op == "MatMul"]
+    feeds, gradients = judges.feeds_of(arrays), graphport.load(graph, outputs=["y0"]).gradients("y0", ["x0", *weights])
+    found = gradients.run(feeds, engine="numpy")
+    gradients.save(tmp_path / "model.onnx")
+    judges.assert_close(judges.in_onnxruntime(tmp_path / "model.onnx", feeds), found)
+    for name in weights:
+        tensor = next(node for node in graph.node if f"{node.name}:0" == name).attr["value"].tensor
+        original, losses = tf.make_ndarray(tensor), []
+        direction = floats(*original.shape)
+        for step in (1e-3, -1e-3, 0):
+            tensor.CopyFrom(tf.make_tensor_proto(original + np.float32(step) * direction))
+            losses.append(judges.in_tensorflow(graph, feeds)["y0:0"])
+        slope = (found[f"grad/{name}"] * direction).sum()
+        np.testing.assert_allclose(slope, (losses[0] - losses[1]) / 2e-3, rtol=1e-2)

@@ -173,10 +173,10 @@ class While(Op):
 
         def is_chain(items: Value, end: Value) -> bool:
             while items is not end:
-                *reads, change = sorted(items.uses, key=lambda node: places.get(node, len(places))) or [None]
-                if not (
-                    change and isinstance(change.op, ListChange) and all(isinstance(r.op, ListRead) for r in reads)
-                ):
+                if not items.uses:
+                    return False
+                *reads, change = sorted(items.uses, key=lambda node: places.get(node, len(places)))
+                if not (isinstance(change.op, ListChange) and all(isinstance(r.op, ListRead) for r in reads)):
                     return False
                 items = change.output
             is_only_read = all(isinstance(node.op, ListRead) for node in end.uses if node in places)
