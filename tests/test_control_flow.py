@@ -138,3 +138,16 @@ def test_counters_keep_their_number_of_steps(holds, stride, tmp_path):
         expected = judges.in_tensorflow(graph, feeds)
         judges.assert_close(model.run(feeds, engine="numpy"), expected)
         judges.assert_close(judges.in_onnxruntime(tmp_path / "model.onnx", feeds), expected)
+
+
+def test_unwritten_slots_survive_the_split_between_engines():
+    def function(x, count):
+        def checked(items):
+            with tf.control_dependencies([tf.Assert(count > 0, ["empty"])]):
+                return items.write(1, x).stack()
+
+        items = tf.TensorArray(x.dtype, count, infer_shape=False)
+        return tf.cond(count > 1, lambda: checked(items), lambda: x[None])
+
+    graph, feeds = judges.graph_def(function, X, i32(3)), judges.feeds_of([X, i32(3)])
+    judges.assert_close(graphport.load(graph, outputs=["y0"]).run(feeds), judges.in_tensorflow(graph, feeds))

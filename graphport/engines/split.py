@@ -11,7 +11,7 @@ from graphport.errors import UnsupportedError
 from graphport.exporter.onnx.target import lower_to_onnx
 from graphport.formats.onnx_kernels import NEWEST_RUNTIME_OPSET
 from graphport.interpreter import Program
-from graphport.ir import Graph, Node, Op, Provenance, TensorType, Value
+from graphport.ir import Graph, Node, Op, Provenance, SequenceType, TensorType, Value
 from graphport.ops.opaque import Opaque
 
 
@@ -77,6 +77,8 @@ def _suits_runtime(node: Node, provenance: Provenance) -> bool:
 def _is_plain(value: Value) -> bool:
     type = value.type
     while not isinstance(type, TensorType):
+        if isinstance(type, SequenceType) and type.has_gaps:  # each engine marks those in its own way
+            return False
         type = type.element
     return type.dtype.kind in "biuf" and type.dtype.isbuiltin == 1
 
