@@ -56,10 +56,10 @@ class ModelBuilder:
             encode_type(value.type, proto.input.add(name=name).type, self._labels)
             if name in graph.defaults:
                 encode_tensor(graph.defaults[name], proto.initializer.add(name=name), self.stream)
-        for value, name in zip(graph.outputs, graph.output_names):
+        for value, name in zip(graph.outputs, graph.output_names):  # an initializer that is an output needs no Identity
             if (
                 name in self._source_weights and value.is_constant and value not in self._names
-            ):  # it stays without an Identity
+            ):
                 self._names[value] = name
                 encode_tensor(value, proto.initializer.add(name=name), self.stream)
         self._fill(graph, proto, graph.output_names)
