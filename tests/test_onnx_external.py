@@ -72,14 +72,14 @@ def test_writing_again_replaces_the_data(path):
 
 @pytest.mark.parametrize("step", range(4))
 def test_an_interruption_leaves_the_earlier_pair(path, step, monkeypatch):
-    before, replace, steps = contents(path.parent), Path.replace, iter(range(99))
+    before, rename, steps = contents(path.parent), Path.rename, iter(range(99))
 
     def interrupted(origin, destination):
-        replace(origin, destination)
+        rename(origin, destination)
         if next(steps) == step:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(Path, "replace", interrupted)
+    monkeypatch.setattr(Path, "rename", interrupted)
     with pytest.raises(KeyboardInterrupt):
         save(network(1), path)
     assert contents(path.parent) == before

@@ -39,7 +39,7 @@ def replacing_folder(path: Path) -> Iterator[Path]:
             if exists:
                 old.mkdir()
                 moves = [(entry, old / entry.name) for entry in entries_of(path)]
-                _move_all(moves + [(entry, path / entry.name) for entry in sorted(new.iterdir(), reverse=True)])
+                move_all(moves + [(entry, path / entry.name) for entry in sorted(new.iterdir(), reverse=True)])
             else:
                 new.rename(path)
         finally:
@@ -48,7 +48,7 @@ def replacing_folder(path: Path) -> Iterator[Path]:
         raise GraphportError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
+def move_all(moves: list[tuple[Path, Path]]) -> None:
     """Whatever stops it, Ctrl-C too, the moves made so far are undone."""
     begun = []
     try:

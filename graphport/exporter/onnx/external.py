@@ -11,6 +11,7 @@ from typing import Any
 import onnx
 
 from graphport.errors import GraphportError
+from graphport.formats.folders import move_all
 from graphport.formats.onnx_source import OnnxSource
 from graphport.formats.wire import Deferred, Stream, write_pieces
 
@@ -69,7 +70,7 @@ def write_pair(path: Path, model: Pieces, weights: Pieces, source: OnnxSource | 
                     write_pieces(pieces, file)
             # The model leaves first and comes last, so that at no moment it lies by the wrong data.
             moves = [(old, folder / f"old {old.name}") for old in (path, data) if os.path.lexists(old)]
-            _move_all([*moves, (folder / "data", data), (folder / "model", path)])
+            move_all([*moves, (folder / "data", data), (folder / "model", path)])
     except OSError as error:
         raise GraphportError(f"Cannot write {path}: {error.strerror}.") from error
 
@@ -77,16 +78,3 @@ def write_pair(path: Path, model: Pieces, weights: Pieces, source: OnnxSource | 
 def _entry(path: Path) -> Path:
     """The folder entry that a rename would replace; it may itself be a link."""
     return path.parent.resolve() / path.name
-
-
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    started = []
-    try:
-        for origin, destination in moves:
-            started.append((origin, destination))
-            origin.replace(destination)
-    except BaseException:
-        for origin, destination in reversed(started):
-            if not os.path.lexists(origin):
-                destination.replace(origin)
-        raise

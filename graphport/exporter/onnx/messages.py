@@ -57,9 +57,7 @@ class ModelBuilder:
             if name in graph.defaults:
                 encode_tensor(graph.defaults[name], proto.initializer.add(name=name), self.stream)
         for value, name in zip(graph.outputs, graph.output_names):  # an initializer that is an output needs no Identity
-            if (
-                name in self._source_weights and value.is_constant and value not in self._names
-            ):
+            if name in self._source_weights and value.is_constant and value not in self._names:
                 self._names[value] = name
                 encode_tensor(value, proto.initializer.add(name=name), self.stream)
         self._fill(graph, proto, graph.output_names)
@@ -129,7 +127,7 @@ class ModelBuilder:
             attribute = _Attribute(name=key, type=_Attribute.TENSOR)
             encode_tensor(constant(setting), attribute.t, self.stream)
             return attribute
-        return onnx.helper.make_attribute(key, setting)
+        return onnx.helper.make_attribute(key, _as_bytes(setting))
 
     def _unique(self, wish: str) -> str:
         name = wish
@@ -157,3 +155,10 @@ class ModelBuilder:
         else:
             encode_tensor(value, self._home.initializer.add(name=name), self.stream)
         return name
+
+
+def _as_bytes(setting: Any) -> Any:
+    """Text that was read from a model may stand for bytes that are not UTF-8."""
+    if isinstance(setting, tuple):
+        return tuple(map(_as_bytes, setting))
+    return setting.encode(errors="surrogateescape") if isinstance(setting, str) else setting
