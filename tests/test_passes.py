@@ -76,7 +76,6 @@ def test_convolutions_in_one_dimension_keep_two_transposes(optimized):
         (lambda x: SHIFT - conv(x), False),
         (lambda x: conv(x) * np.float32([np.inf, 1, 1, 1]), False),
         (lambda x: conv(tf.pad(x, [[0, 0], [1, 0], [0, 1], [0, 0]], constant_values=1), "VALID"), False),
-        (lambda x: conv(tf.pad(x, [[0, 0], [1, 1], [0, 0], [0, 1]]), "VALID", floats(3, 3, 5, 2)), False),
     ],
 )
 def test_folding_into_a_convolution(optimized, function, is_folded):

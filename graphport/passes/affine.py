@@ -13,6 +13,7 @@ from graphport.ops.conv import Conv, ConvTranspose
 from graphport.ops.norm import BatchNorm, GroupNorm, LayerNorm, RmsNorm, batch_norm_terms
 from graphport.ops.window import per_channel
 from graphport.passes.layout import aligned
+from graphport.passes.reshapes import elementwise_before_squeezing
 from graphport.passes.rewrite import Rules, only_for
 
 _rules = Rules()
@@ -94,12 +95,17 @@ def _can_change(weights: Value, affine: Affine, shared: set[Value]) -> bool:
 def before_transposing(node: Node, shared: set[Value]) -> Value | None:
     """At the end of a network the layout pass sees no gain in this, but it brings the op next to its neighbour."""
     transpose = _producer(node, ops.Transpose)
-    if not transpose or not only_for(transpose.inputs[0], (Conv, ConvTranspose, GroupNorm)):
+    if not transpose or not only_for(transpose.inputs[0], (Conv, ConvTranspose, GroupNorm, ops.Squeeze)):
         return None
     rank, perm = transpose.output.rank, transpose.op.perm
     if not node.output.has_rank or node.output.rank != rank:
         return None
+    if not all(np.isfinite(x.constant).all() for x in node.inputs if x.is_constant and x.dtype.kind == "f"):
+        return None  # a runtime would fold it into the weights, and get NaN
     return ops.transpose(node.op(*[aligned(x, ops.inverse(perm)) for x in node.inputs]), perm)
+
+
+_rules.on(ops.Elementwise)(elementwise_before_squeezing)
 
 
 @_rules.on(*_ARITHMETIC, BatchNorm)
