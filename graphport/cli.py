@@ -63,6 +63,7 @@ cli.command_class = Command
 
 
 def main() -> None:
+    gc.disable()  # a command makes one graph and keeps it to the end, so collecting would only take time
     try:
         cli()
     finally:
@@ -184,6 +185,7 @@ def roundtrip(models: tuple[Path, ...], data: Any, **how: Any) -> None:
     for model in models:
         with progress_bar():
             status, detail = round_trip(model, data=data or None, **how)
+        gc.collect()
         has_failed |= status == "FAILED"
         say(f"{status:8}  {model}: {' '.join(detail.split())}")
     sys.exit(has_failed)

@@ -126,7 +126,7 @@ class Graph:
         """Drop the nodes that nothing needs."""
         kept = []
         for node in reversed(self.nodes):
-            if any(value.uses for value in node.outputs) or _has_effect(node.op):
+            if node.is_used or _has_effect(node.op):
                 kept.append(node)
             else:
                 node.detach()

@@ -25,6 +25,7 @@ Infer = TypeVar("Infer", bound=Callable[..., Any])
 
 BUILDING: ContextVar[Graph] = ContextVar("the graph that new nodes go to")
 current_graph = BUILDING.get
+_SINGLES = (Value, TensorType, SequenceType, OptionalType)
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
 
@@ -76,6 +77,8 @@ class Op:
         return type(self)(**self.settings | settings)
 
     def _identity(self) -> tuple[Any, ...]:
+        if not self.properties:
+            return (type(self),)
         return (type(self), *[_hashable(getattr(self, key)) for key in self.properties])
 
     def __eq__(self, other: object) -> bool:
@@ -196,7 +199,7 @@ class Op:
 
 def _plain(setting: Any) -> Any:
     if type(setting) in (list, tuple, range):
-        return tuple([_plain(item) for item in setting])
+        return tuple([item if type(item) is int else _plain(item) for item in setting]) if setting else ()
     return setting.item() if isinstance(setting, np.generic) else setting
 
 
@@ -219,7 +222,7 @@ def _flatten(settings: tuple[Any, ...]) -> Iterator[Any]:
 
 def as_list(results: Any) -> list[Any]:
     """One value or type, or several, as a list."""
-    return [results] if isinstance(results, Value | TensorType | SequenceType | OptionalType) else list(results)
+    return [results] if type(results) in _SINGLES else list(results)
 
 
 def any_rank(infer: Infer) -> Infer:

@@ -153,6 +153,13 @@ class Node:
         return self.outputs[0]
 
     @property
+    def is_used(self) -> bool:
+        for value in self.outputs:  # noqa: SIM110 (every pass asks this of every node, and `any` is slower)
+            if value.uses:
+                return True
+        return False
+
+    @property
     def name(self) -> str:
         """What to call the node in a message."""
         return next((value.name for value in self.outputs if value.name), self.op.name)

@@ -36,5 +36,6 @@ PASSES: list[Callable[[Graph], None]] = [
 
 
 def optimize(graph: Graph) -> None:
+    graph.prune()
     for run in PASSES:
         run(graph)

@@ -54,7 +54,7 @@ def clean_up(graph: Graph, constants: _Constants | None = None) -> None:
             return simpler
         key = (op, *inputs)
         twin = seen.setdefault(key, node)
-        if twin is not node and any(y.uses for y in twin.outputs):
+        if twin is not node and twin.is_used:
             return twin.outputs
         seen[key] = node
         return None

@@ -77,6 +77,8 @@ def arithmetic_before_reshaping(node: Any) -> Value | None:
 @simplify.on(ops.Elementwise)
 def elementwise_before_squeezing(node: Node, *_: Any) -> Value | None:
     """Between 1-D convolutions that run in 2-D, everything then stays in 2-D."""
+    if (first := node.inputs[0].node) is not None and type(first.op) is not ops.Squeeze:
+        return None
     squeezes = [made_by(x, ops.Squeeze) for x in node.inputs if not x.is_constant]
     if not squeezes or not all(squeezes) or not node.output.has_rank or node.output.rank != 3:
         return None

@@ -51,31 +51,33 @@ class Rules:
 def sweep(graph: Graph, rule: Rule, on_nested: Callable[[Graph], None] | None = None) -> None:
     """Offer each node, in order, to `rule`; then the nodes that it builds."""
     pending, graph.nodes = graph.nodes[::-1], []
+    nodes, has_changed = graph.nodes, False
     with graph:
         while pending:
             node = pending.pop()
             if on_nested:
                 for nested in node.op.graphs:
                     on_nested(nested)
-            start = len(graph.nodes)
+            start = len(nodes)
             results = rule(node)
-            built = graph.nodes[start:]
-            del graph.nodes[start:]
             if results is None:
-                for unused in built:
-                    unused.detach()
-                graph.nodes.append(node)
+                while len(nodes) > start:
+                    nodes.pop().detach()
+                nodes.append(node)
                 continue
+            built, has_changed = nodes[start:], True
+            del nodes[start:]
             for old, new in zip(node.outputs, as_list(results), strict=True):
                 keep_type(old, new)
                 graph.replace(old, new)
             _release(node)
             for new in reversed(built):  # one that the rule built in vain would be offered, and built, for ever
-                if new.op.has_effect or new.op.graphs or any(value.uses for value in new.outputs):
+                if new.op.has_effect or new.op.graphs or new.is_used:
                     pending.append(new)
                 else:
                     new.detach()
-    graph.prune()
+    if has_changed:
+        graph.prune()
 
 
 def keep_type(old: Value, new: Value) -> None:
@@ -91,7 +93,7 @@ def _release(node: Node) -> None:
         node = dead.pop()
         node.detach()
         for producer in {value.node for value in node.inputs}:
-            if producer and not producer.op.graphs and not any(value.uses for value in producer.outputs):
+            if producer and not producer.op.graphs and not producer.is_used:
                 dead.append(producer)
 
 

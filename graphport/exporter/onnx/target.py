@@ -47,6 +47,7 @@ def lower_to_onnx(graph: Graph, opset: int | None) -> tuple[Graph, OnnxTarget]:
 class OnnxTarget(Target):
     def __init__(self, graph: Graph, opset: int) -> None:
         super().__init__(table, "ONNX", opset, graph.provenance.framework)
+        self._widenings: dict[Any, list[DType | None] | None] = {}
         self._source_opset = graph.provenance.opset
         # The (op, dtype) pairs that the source itself held.
         self._inherited: set[tuple[str, DType]] = graph.provenance.extras.get("onnx_dtypes", set())
@@ -66,7 +67,7 @@ class OnnxTarget(Target):
         Three attributes are not ONNX's but Opaque's: `domain`, `captures` and `gaps`.
         """
         domain, captures = attributes.pop("domain", ""), attributes.pop("captures", 0)
-        gaps, inputs = attributes.pop("gaps", ()), list(inputs)
+        gaps, inputs = tuple(attributes.pop("gaps", ())), list(inputs)
         while inputs and inputs[-1] is ABSENT:
             inputs.pop()
         wide_types = types
@@ -86,14 +87,27 @@ class OnnxTarget(Target):
     def _widen(
         self, kind: str, inputs: list[Value], types: Sequence[Type], count: int, gaps: Sequence[int]
     ) -> tuple[list[Value], Sequence[Any]]:
+        dtypes = (*[None if v is ABSENT else _dtype(v.type) for v in inputs[:count]], *map(_dtype, types))
+        key = (kind, dtypes, count, gaps)
+        if key not in self._widenings:
+            self._widenings[key] = self._wider_dtypes(*key)
+        if (wanted := self._widenings[key]) is None:
+            return inputs, types
+        wide_types = [
+            t if d is None else TensorType(d, getattr(t, "shape", None)) for t, d in zip(types, wanted[count:])
+        ]
+        return [*map(_cast, inputs[:count], wanted), *inputs[count:]], wide_types
+
+    def _wider_dtypes(
+        self, kind: str, dtypes: Sequence[DType | None], count: int, gaps: Sequence[int]
+    ) -> list[DType | None] | None:
+        """For the `count` inputs and then the outputs; None if they can all stay."""
         known = signature(kind, self.opset)
         if known is None:
-            raise NeedsOpset(
-                next(v for v in range(self.opset, onnx.defs.onnx_opset_version() + 1) if signature(kind, v))
-            )
-        outputs = [name for i, name in enumerate(spread(known.outputs, len(types) + len(gaps))) if i not in gaps]
-        names = [*spread(known.inputs, count), *outputs]
-        dtypes = [None if v is ABSENT else _dtype(v.type) for v in inputs[:count]] + [_dtype(type) for type in types]
+            later = range(self.opset, onnx.defs.onnx_opset_version() + 1)
+            raise NeedsOpset(next(opset for opset in later if signature(kind, opset)))
+        outputs = spread(known.outputs, len(dtypes) - count + len(gaps))
+        names = [*spread(known.inputs, count), *[name for index, name in enumerate(outputs) if index not in gaps]]
         bound: dict[str, DType] = {}
         for name, dtype in zip(names, dtypes):
             if name and dtype is not None and bound.setdefault(name, dtype) != dtype:
@@ -104,12 +118,7 @@ class OnnxTarget(Target):
         if chosen is None:
             raise self._refusal(kind, binding)
         wanted = [chosen[name] if name and dtype is not None else None for name, dtype in zip(names, dtypes)]
-        inputs = [*map(_cast, inputs[:count], wanted), *inputs[count:]]
-        if all(new is None or new == old for new, old in zip(wanted[count:], dtypes[count:])):
-            return inputs, types
-        return inputs, [
-            t if d is None else TensorType(d, getattr(t, "shape", None)) for t, d in zip(types, wanted[count:])
-        ]
+        return None if all(new is None or new == old for new, old in zip(wanted, dtypes)) else wanted
 
     def _needs_kernel(self, kind: str, binding: Binding) -> bool:
         """A node needs none if the source held it too and had no kernel for it either."""

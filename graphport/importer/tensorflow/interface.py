@@ -55,12 +55,13 @@ class _Finder:
         self._varying = computed | self._downstream(n for name in computed for n in self._controlled.get(name, ()))
 
     def ends(self) -> list[BodyNode]:
-        candidates = [node for node in self._body.nodes.values() if self._could_be_output(node)]
+        last = [node for node in self._body.nodes.values() if not self._model_readers(node)]
+        candidates = [node for node in last if self._could_be_output(node)]
         if self._varying:
             candidates = [n for n in candidates if n.name in self._varying or _FUNCTION_RESULT.fullmatch(n.name)]
         unread = [node for node in candidates if not self.readers[node.name]]
         ends = [node for node in unread if node.name not in self._controlled and not self._is_leftover(node)]
-        return ends or [node for node in candidates if not self._model_readers(node) and not self._is_leftover(node)]
+        return ends or [node for node in candidates if not self._is_leftover(node)]
 
     def predictions(self) -> list[BodyNode]:
         """The ends that need no labels. Labels are the inputs that reach no layer with weights."""

@@ -55,7 +55,9 @@ class Library:
         """The functions that a node names, each with the attributes that it is called with."""
         if node.kind in self.functions:
             return [(node.kind, node.attributes)]
-        named = [node.attributes[key] for key in function_attributes(node.kind) if key in node.attributes]
+        if not (keys := function_attributes(node.kind)):
+            return []
+        named = [node.attributes[key] for key in keys if key in node.attributes]
         return [(f.name, f.attr) for a in named for f in (a.func, *a.list.func) if f.name in self.functions]
 
     def with_callees(self, nodes: Iterable[BodyNode]) -> Iterator[BodyNode]:
