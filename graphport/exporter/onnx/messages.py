@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 import onnx
 
+from graphport.exporter.constants import COMPACT_SIZE, SHARED_SIZE, repeated_element, sharing_key
 from graphport.exporter.onnx.restoring import restore
 from graphport.formats.onnx_source import onnx_source
 from graphport.formats.onnx_tensors import encode_tensor, encode_type
 from graphport.formats.wire import Stream
-from graphport.ir import STRING, Dim, Graph, Node, Symbol, TensorType, Value, constant
+from graphport.ir import INT64, Dim, Graph, Node, Symbol, TensorType, Value, constant
 from graphport.ops.opaque import ABSENT, Opaque
 
-_SHARED_SIZE = 64  # elements; equal constants up to this size are written once
-_COMPACT_SIZE = 1024  # from this size, one repeated value is written as an Expand
 _OTHER_DOMAINS = {"ai.onnx.ml": 3}
 _IR = onnx.helper.OP_SET_ID_VERSION_MAP
 _Attribute = onnx.AttributeProto
@@ -32,7 +31,7 @@ class ModelBuilder:
         self._shared: dict[Any, str] = {}
         source = onnx_source(graph)
         # In an ONNX source, a repeated value took little room.
-        self._compact_size = _SHARED_SIZE if source else _COMPACT_SIZE
+        self._compact_size = SHARED_SIZE if source else COMPACT_SIZE
         self._source_weights = {tensor.name for tensor in source.model.graph.initializer} if source else set()
         self._home = self.model.graph  # of constants
         self._domains = {**(source.opsets if source else {}), "": opset}
@@ -143,14 +142,11 @@ class ModelBuilder:
 
     def _constant(self, value: Value) -> str:
         """Constants live in the main graph, where every nested one can read them."""
-        size, data, key = value.size or 0, value.data, None
-        if size <= _SHARED_SIZE and value.dtype != STRING:
-            key = (value.dtype, value.shape, value.constant.tobytes())
-            if key in self._shared:
-                return self._shared[key]
+        if (key := sharing_key(value)) in self._shared:
+            return self._shared[key]
         name = self._shared[key] = self._unique(value.name or "constant")
-        if size >= self._compact_size and data is not None and not any(data.strides) and data.dtype.kind in "biuf":
-            inputs = [self._name(constant(data.flat[0], data.dtype)), self._name(constant(data.shape))]
+        if (element := repeated_element(value, self._compact_size)) is not None:
+            inputs = [self._name(element), self._name(constant(value.shape, INT64))]
             self._home.node.add(op_type="Expand", input=inputs, output=[name])
         else:
             encode_tensor(value, self._home.initializer.add(name=name), self.stream)
