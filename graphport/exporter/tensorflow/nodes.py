@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from typing import Any
 
+from graphport.exporter.constants import repeated_element, sharing_key
 from graphport.exporter.tensorflow.names import Names, split_port
 from graphport.exporter.tensorflow.target import argument_length
 from graphport.formats.tensorflow_encoding import (
@@ -19,12 +20,15 @@ from graphport.formats.tensorflow_encoding import (
 from graphport.formats.tensorflow_schema import op_defs
 from graphport.formats.tensorflow_tensors import RESOURCE
 from graphport.formats.wire import Stream
-from graphport.ir import INT64, STRING, Graph, Node, Shape, Type, Value, constant
+from graphport.ir import INT64, Graph, Node, Shape, Type, Value, constant
 from graphport.ops.opaque import Opaque
 
 _PRODUCER, _OLDEST_CONSUMER = 1205, 12  # GraphDef versions: that of TensorFlow 2.10, and the first with functions
-_SHARED_SIZE = 64  # elements; equal constants up to this size are written once
-_COMPACT_SIZE = 1024  # from this size, one repeated value is written as a Fill
+# Where these take sizes that are computed, TensorFlow loses track even of the known ones, such as the channels.
+_TAKING_SIZES = {
+    "BatchToSpaceND", "BroadcastTo", "Conv2DBackpropInput", "Conv3DBackpropInputV2", "Fill", "Pad", "PadV2", "Reshape",
+    "SpaceToBatchND", "SplitV", "StridedSlice", "Tile",
+}  # fmt: skip
 _NOT_IN_ARGUMENTS = re.compile("[^a-z0-9_]")
 
 
@@ -92,14 +96,11 @@ class Body:
         return self.tensors[value]
 
     def _constant(self, value: Value) -> str:
-        size, data, key = value.size or 0, value.data, None
-        if size <= _SHARED_SIZE and value.dtype != STRING:
-            key = (value.dtype, value.shape, value.constant.tobytes())
-            if key in self._shared:
-                return self._shared[key]
+        if (key := sharing_key(value)) in self._shared:
+            return self._shared[key]
         name, number = self.names.take(split_port(value.name or "Const")[0]), type_number(value.type)
-        if size >= _COMPACT_SIZE and data is not None and not any(data.strides) and data.dtype.kind in "biuf":
-            inputs = [self.tensor(constant(data.shape)), self.tensor(constant(data.flat[0], data.dtype))]
+        if (element := repeated_element(value)) is not None:
+            inputs = [self.tensor(constant(value.shape, INT64)), self.tensor(element)]
             (self._shared[key],) = self.add("Fill", name, inputs, T=number, index_type=INT64)
         else:
             (self._shared[key],) = self.add("Const", name, dtype=number, value=value)
@@ -115,6 +116,8 @@ class Body:
                 outputs = self._control_flow(node, op, name)
             else:
                 outputs = self.add(op.kind, name, [self.tensor(v) for v in node.inputs], **dict(op.attributes))
+            if op.kind in _TAKING_SIZES and any(not v.is_constant and v.dtype.kind == "i" for v in node.inputs):
+                self.declare_shapes([value.type for value in node.outputs])
             self.tensors.update(zip(node.outputs, outputs))
             if op.has_effect or any(inner.op.has_effect for nested in op.graphs for inner in nested.walk()):
                 self.effects.append(name)

@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 from graphport.exporter.tensorflow.names import Names, split_port
 from graphport.exporter.tensorflow.nodes import constants_in
-from graphport.ir import Graph, TensorType, Type, Value, is_complex, is_float
+from graphport.formats.tensorflow_encoding import dtype_number
+from graphport.formats.tensorflow_kernels import workable_dtypes
+from graphport.ir import STRING, Graph, TensorType, Type, Value, is_complex, is_float
 from graphport.ir.folding import stored_size
 from graphport.ops.opaque import Opaque
 
 _LARGE = 1 << 14  # elements; from here on any numeric constant goes to the checkpoint, which has no size limit
-_STATISTICS = {"FusedBatchNormV3": (3, 4)}  # the inputs that are measured, not learned
 # What these take is a weight, even if it is a single number or all zeros.
 _LAYERS = {
     "BatchMatMulV2", "BiasAdd", "Conv2D", "Conv2DBackpropInput", "Conv3D", "Conv3DBackpropInputV2",
-    "DepthwiseConv2dNative", "FusedBatchNormV3", "MatMul",
+    "DepthwiseConv2dNative", "MatMul",
 }  # fmt: skip
 
 
@@ -25,22 +26,26 @@ class Variable(NamedTuple):
 
 
 def choose_variables(graph: Graph, names: Names) -> dict[Value, Variable]:
-    in_layers, in_arithmetic, statistics = set[Value](), set[Value](), set[Value]()
+    in_layers, in_arithmetic = set[Value](), set[Value]()
     for node in graph.walk():
         assert isinstance(node.op, Opaque)
         if any(_carries_gradients(value.type) for value in node.outputs):  # unlike a comparison
             in_arithmetic.update(node.inputs)
-        statistics.update(node.inputs[index] for index in _STATISTICS.get(node.op.kind, ()))
         if node.op.kind in _LAYERS:
             in_layers.update(node.inputs)
     variables = {}
     for value in constants_in([graph]):
         name = _source_name(value)
         is_weight = name is not None and _can_learn(value) and (value in in_layers or _looks_learned(value))
-        if is_weight or (stored_size(value) >= _LARGE and not value.dtype.hasobject):
-            is_trainable = is_weight and value in in_arithmetic and value not in statistics
+        if is_weight or (stored_size(value) >= _LARGE and _fits_a_variable(value)):
+            is_trainable = is_weight and value in in_arithmetic
             variables[value] = Variable(names.take(split_port(name or "constant")[0]), is_trainable)
     return variables
+
+
+def _fits_a_variable(value: Value) -> bool:
+    choice = (("dtype", (dtype_number(value.dtype),)),)
+    return value.dtype != STRING and workable_dtypes("AssignVariableOp", choice) is not None
 
 
 def _carries_gradients(type: Type) -> bool:

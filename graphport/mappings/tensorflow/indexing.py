@@ -6,6 +6,7 @@ from graphport import ops
 from graphport.ir import BOOL, INT32, INT64, TensorType, Value, is_float, normalize_axis
 from graphport.mappings import SourceNode, emit
 from graphport.mappings.tensorflow import reads, row, writes
+from graphport.mappings.tensorflow.emitted import emitted_as
 from graphport.ops.segments import extent
 
 row("Gather", op=ops.Gather, ignore=["validate_indices"], export=False)
@@ -54,6 +55,8 @@ def from_start(indices: Value, sizes: Value) -> Value:
 def write_gather(op: ops.Gather, x: Value, indices: Value) -> Value:
     if indices.is_constant and indices.rank == 0 and x.has_rank and x.rank == 1:  # shape inference follows this form
         index = indices.constant.item()
+        if (pack := emitted_as(x, "Pack")) and -len(pack.inputs) <= index < len(pack.inputs):
+            return pack.inputs[index]
         return emit("StridedSlice", x, [index], [index + 1], [1], shrink_axis_mask=1)
     axis = op.axis % x.rank if x.has_rank else op.axis
     return emit("GatherV2", x, from_start(indices, ops.dim(x, axis)), axis)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from graphport import ops
 from graphport.ir import FLOAT32, INT64, Results, Value, is_static, normalize_axes
+from graphport.ir.folding import MOST_CONTENT
 from graphport.ir.types import NARROW_FLOATS
 from graphport.mappings import Input, SourceNode, emit, emit_all
 from graphport.mappings.tensorflow import reads, row, writes
-from graphport.mappings.tensorflow.emitted import MOST_BROADCAST_AXES
+from graphport.mappings.tensorflow.emitted import MOST_BROADCAST_AXES, emitted_as
 
 _MOST_PADDED_AXES, _MOST_MIRRORED_AXES = 6, 5
 
@@ -20,7 +23,7 @@ row("ExpandDims", op=ops.ExpandDims, axes=Input(1), export=False)
 row("Transpose", op=ops.Transpose, perm=Input(1))
 row("BroadcastTo", op=ops.BroadcastTo, export=False)
 row("Range", op=ops.Range, export=False)
-row("ConcatV2", op=ops.Concat, axis=Input(-1))
+row("ConcatV2", op=ops.Concat, axis=Input(-1), export=False)
 row("Concat", op=ops.Concat, axis=Input(0), export=False)
 row("Tile", op=ops.Tile)
 
@@ -113,7 +116,30 @@ def write_reshape(op: ops.Reshape, x: Value, shape: Value) -> Value:
     known = [size for size in sizes or () if isinstance(size, int) and size > 0]
     if sizes is not None and len(known) >= len(sizes) - 1:
         return emit("Reshape", x, [size if size in known else -1 for size in sizes])
-    return emit("Reshape", x, ops.vector([shape]))
+    shape = ops.vector([shape])
+    if sizes is not None and known:  # spelled out, so that TensorFlow knows them too
+        shape = ops.vector([size if size in known else shape[axis] for axis, size in enumerate(sizes)])
+    return emit("Reshape", x, shape)
+
+
+@writes(ops.Concat, "ConcatV2", "Pack")
+def write_concat(op: ops.Concat, *parts: Value) -> Value:
+    """A vector of sizes becomes a Pack, the form in which TensorFlow's shape inference sees those that are known."""
+    items = [_scalars_of(part) for part in parts]
+    if all(items):
+        return emit("Pack", *[item for group in items for item in group], axis=0)
+    return emit("ConcatV2", *parts, op.axis)
+
+
+def _scalars_of(part: Value) -> Sequence[Value]:
+    """The elements of a short integer vector, if they are at hand."""
+    if part.dtype.kind != "i" or part.size is None or part.shape != (part.size,) or part.size > MOST_CONTENT:
+        return []
+    if part.is_constant:
+        return [part[index] for index in range(part.size)]
+    if node := emitted_as(part, "ExpandDims"):
+        return node.inputs[:1]
+    return node.inputs if (node := emitted_as(part, "Pack")) else []
 
 
 @writes(ops.ExpandDims, "ExpandDims")
