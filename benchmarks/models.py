@@ -111,7 +111,7 @@ MODELS = {
     "BiLSTM-masked": partial(recurrent, layers.LSTM, masked=True),
 }
 # Never profiled or tuned on: they show what an unseen architecture gets.
-HELD_OUT = {"Xception": partial(application, "Xception", 299), "TCN": temporal_convolutions, "ConvLSTM-speech": speech}
+HELD_OUT = {"Xception": partial(application, "Xception", 299), "TCN": temporal_convolutions, "Conv-LSTM": speech}
 
 
 def example(spec, batch, rng):

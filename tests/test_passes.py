@@ -90,6 +90,35 @@ def test_zero_padding_joins_a_max_pool_only_if_it_cannot_win(optimized, before, 
     assert optimized(pool, IMAGE)["pad"] == pads
 
 
+def pointwise(x, stride=1, width=4):
+    return tf.nn.conv2d(x, floats(1, 1, 4, width), stride, "VALID") + floats(width)
+
+
+@pytest.mark.parametrize(
+    ("other_reader", "pools"), [(lambda y: pointwise(y, 2, 2), 1), (lambda y: pointwise(y, 3), 0), (tf.exp, 0)]
+)
+def test_a_stride_moves_up_only_if_every_reader_skips_the_same_positions(optimized, other_reader, pools):
+    def block(x):
+        x = tf.nn.relu(conv(x))
+        y = tf.nn.relu(x + pointwise(tf.nn.relu(conv(x))))
+        return pointwise(y, 2), other_reader(y)
+
+    assert optimized(block, IMAGE[:, :5])["average_pool"] == pools
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: tf.nn.avg_pool2d(pointwise(x), 3, 2, "SAME"),
+        lambda x: pointwise(tf.nn.avg_pool2d(x, 3, 1, "SAME"), width=2),
+        lambda x: tf.nn.avg_pool2d(conv(x), 2, 2, "VALID"),
+        lambda x: pointwise(tf.nn.avg_pool2d(x, 3, 1, "SAME"), 2, 2),
+    ],
+)
+def test_pooling_and_a_convolution_change_places_only_where_they_commute(optimized, function):
+    assert set(optimized(function, IMAGE)) == {"conv", "average_pool", "transpose"}
+
+
 def test_a_shared_weight_is_written_once(tmp_path):
     def twice(x):
         kernel = tf.constant(floats(3, 3, 64, 64))

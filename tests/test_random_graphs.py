@@ -37,6 +37,7 @@ STEPS = [
     lambda rng, x, _: tf.nn.conv2d(x, weights(rng, *rng.integers(1, 4, 2), x.shape[3], rng.integers(1, 5)), 1, "SAME"),
     lambda rng, x, _: tf.nn.conv2d(x, weights(rng, 1, 1, x.shape[3], 3), int(rng.integers(1, 3)), "VALID"),
     lambda rng, x, _: tf.nn.max_pool2d(x, 2, 1, "SAME"),
+    lambda rng, x, _: tf.nn.avg_pool2d(x, 2, int(rng.integers(1, 3)), "SAME"),
     lambda rng, x, _: x * broadcastable(rng, x),
     lambda rng, x, _: x + broadcastable(rng, x),
     lambda rng, x, _: broadcastable(rng, x) - x,

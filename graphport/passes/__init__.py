@@ -10,6 +10,7 @@ from graphport.passes.cleanup import clean_up
 from graphport.passes.layout import optimize_layout
 from graphport.passes.loops import simplify_loops
 from graphport.passes.norms import recover_norms
+from graphport.passes.pointwise import hoist_strides, reorder_pooling
 from graphport.passes.recurrent import recover_recurrent
 from graphport.passes.shapes import trace_sizes
 from graphport.passes.simplify import polish, simplify
@@ -28,6 +29,8 @@ PASSES: list[Callable[[Graph], None]] = [
     simplify,
     fold_windows,
     fold_affine,
+    hoist_strides,
+    reorder_pooling,
     recover_batch_norm,
     recover_recurrent,
     polish,

@@ -1,0 +1,160 @@
+"""The sections that time calls in this process, and check their results against TensorFlow's."""
+
+import time
+from functools import partial
+
+import numpy as np
+import onnxruntime
+import tensorflow as tf
+from measure import calls, geometric_mean, table
+from models import BATCH_SIZES, HELD_OUT
+from onnx.reference import ReferenceEvaluator
+
+import graphport
+
+TOLERANCE = 1e-3  # of the largest value
+
+
+def session_of(path):
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(path, options)
+
+
+def function_of(path, fetch=lambda graph: graph.get_tensor_by_name("Identity:0"), feed="x:0"):
+    """A frozen graph as a function in TensorFlow."""
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(tf.compat.v1.GraphDef.FromString(path.read_bytes()), name="")
+        return tf.compat.v1.Session().make_callable(fetch(graph), [feed])
+
+
+def error(got, want):
+    found = float(np.abs(got - want).max() / np.abs(want).max())
+    assert found < TOLERANCE, found
+    return found
+
+
+def milliseconds(seconds):
+    return f"{seconds * 1000:.3g}" if seconds < 0.1 else f"{seconds * 1000:.0f}"
+
+
+def inference(bench):
+    """Needs the peer's files from the conversion section."""
+    rows, ratios = [], {}
+    for name in bench.names:
+        data, sessions = np.load(bench.model(name, "io.npz")), {"ours": session_of(bench.onnx(name))}
+        try:
+            sessions["peer"] = session_of(bench.out(f"{name}.peer.onnx"))
+        except Exception:  # it wrote no file, or one that does not load
+            pass
+        runs = {key: lambda x, session=session: session.run(None, {"x:0": x})[0] for key, session in sessions.items()}
+        on_numpy = partial(graphport.load(bench.model(name)).run, engine="numpy")
+        checked = [runs["ours"], lambda x, run=on_numpy: run({"x": x})["Identity:0"]]
+        worst = max(error(run(data[f"x{size}"]), data[f"y{size}"]) for size in BATCH_SIZES for run in checked)
+        one, many = data["x1"], np.concatenate([data["x1"]] * 16)
+        times = calls(
+            {key: partial(run, one) for key, run in (runs | {"tf": function_of(bench.model(name))}).items()}, 0.8
+        )
+        row = [name, f"{worst:.0e}", milliseconds(times["ours"]), f"{times['tf'] / times['ours']:.2f}x"]
+        if "peer" in runs:
+            batched = calls({key: partial(run, many) for key, run in runs.items()})
+            ratios[name] = [found["peer"] / found["ours"] for found in (times, batched)]
+        rows.append(
+            [*row, *[f"{ratio:.2f}x" for ratio in ratios[name]]] if name in ratios else [*row, "does not load", ""]
+        )
+    bench.record("inference", {name: pair[0] for name, pair in ratios.items()})
+    tuned = [pair for name, pair in ratios.items() if name not in HELD_OUT] or list(ratios.values())
+    rows.append(["Geometric mean", "", "", "", *[f"{geometric_mean(column):.2f}x" for column in zip(*tuned)]])
+    return table(["Model", "Error", "ms", "Against TensorFlow", "Against tf2onnx", "At batch 16"], rows)
+
+
+def api(bench):
+    rows = []
+    for name in ("MLP", "MobileNetV3Large", "ViT-tiny", "ResNet50"):
+        feeds, path = {"x:0": np.load(bench.model(name, "io.npz"))["x1"]}, bench.onnx(name)
+        model = graphport.load(bench.model(name))
+        start = time.perf_counter()
+        model.run(feeds)
+        first = time.perf_counter() - start
+        times = calls(
+            {
+                "load": partial(graphport.load, bench.model(name)),
+                "save": partial(model.save, bench.out("api.onnx")),
+                "gradients": partial(model.gradients, "Identity", "x"),
+                "auto": partial(model.run, feeds),
+                "bare": partial(session_of(path).run, None, feeds),
+                "numpy": partial(model.run, feeds, engine="numpy"),
+                "reference": partial(ReferenceEvaluator(str(path)).run, None, feeds),
+            }
+        )
+        costs = map(milliseconds, (times["load"], times["save"], times["gradients"], first, times["auto"]))
+        rows.append(
+            [
+                name,
+                *costs,
+                f"{times['auto'] / times['bare']:.2f}x",
+                milliseconds(times["numpy"]),
+                f"{times['reference'] / times['numpy']:.1f}x",
+            ]
+        )
+    headings = [
+        "load",
+        "save",
+        "gradients",
+        "first run",
+        "later runs",
+        "Of a bare session",
+        "NumPy engine",
+        "Against onnx.reference",
+    ]
+    return table(["Model (ms)", *headings], rows)
+
+
+def gradients(bench):
+    """Of a randomly weighted sum. Where the input is tokens, with respect to their embeddings."""
+    rows = []
+    for name in ("ResNet50", "BERT-base", "BiLSTM-masked"):
+        model, data = graphport.load(bench.model(name)), np.load(bench.model(name, "io.npz"))
+        gathers = [
+            node.output.name for node in model.graph.nodes if node.op.name == "gather" and node.output.dtype.kind == "f"
+        ]
+        wrt = "x:0" if data["x1"].dtype.kind == "f" else gathers[0]
+        seed = np.random.default_rng(0).normal(size=data["y1"].shape).astype("float32")
+
+        def gradient(graph, wrt=wrt, seed=seed):
+            return tf.convert_to_tensor(tf.gradients(*map(graph.get_tensor_by_name, ("Identity:0", wrt)), [seed])[0])
+
+        path = model.gradients("Identity", wrt, seeded=True).save(bench.out("gradient.onnx")).path
+        functions = {
+            "forward": partial(session_of(bench.onnx(name)).run, None, {"x:0": data["x1"]}),
+            "ours": partial(session_of(path).run, None, {"x:0": data["x1"], "seed/Identity:0": seed}),
+            "tf": partial(function_of(bench.model(name), gradient), data["x1"]),
+        }
+        got, want, times = functions["ours"]()[0], functions["tf"](), calls(functions, 1.0)
+        gap = np.linalg.norm(got - want) / np.linalg.norm(want)
+        rows.append(
+            [
+                name,
+                f"{gap:.0e}",
+                *[milliseconds(times[key]) for key in functions],
+                f"{times['ours'] / times['forward']:.1f}x",
+            ]
+        )
+    return table(["Model", "Error", "Forward, ms", "Gradient, ms", "In TensorFlow, ms", "Gradient / forward"], rows)
+
+
+def back_in_tensorflow(bench):
+    """TensorFlow to ONNX to TensorFlow, against the SavedModel that Keras wrote."""
+    rows = []
+    for name in ("ResNet50", "MobileNetV3Large", "EfficientNetB0", "DenseNet121", "InceptionV3"):
+        data, path = np.load(bench.model(name, "io.npz")), graphport.convert(bench.onnx(name), bench.out("back")).path
+        loaded = {"ours": tf.saved_model.load(path), "original": tf.saved_model.load(bench.model(name, "saved_model"))}
+        runs = {
+            key: partial(model.signatures["serving_default"], tf.constant(data["x1"])) for key, model in loaded.items()
+        }
+        gap, times = error(runs["ours"]()["Identity:0"].numpy(), data["y1"]), calls(runs, 0.8)
+        transposes = graphport.load(path).graph.provenance.op_counts["Transpose"]
+        rows.append(
+            [name, f"{gap:.0e}", transposes, milliseconds(times["ours"]), f"{times['original'] / times['ours']:.2f}x"]
+        )
+    return table(["Model", "Error", "Transposes", "ms", "Against the original"], rows)
