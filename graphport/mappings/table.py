@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any, NamedTuple, TypeVar
 
 from graphport import ops
+from graphport.errors import GraphportError
 from graphport.ir import INT64, Array, Op, Value, constant
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -37,6 +38,13 @@ class SourceNode:
         """Declare that these attributes do not change the result."""
         for key in keys:
             self.get(key)
+
+
+def choice(node: SourceNode, key: str, *allowed: str) -> str:
+    """An attribute that names one of a few things."""
+    if node[key] not in allowed:
+        raise GraphportError(f"its {key} is {node[key]!r}, but must be one of {', '.join(allowed)}")
+    return str(node[key])
 
 
 def fixed(value: Value) -> Array:

@@ -108,7 +108,8 @@ def _loses_nothing(
 def _grows_when_written(node: Node, built: GraphNode) -> bool:
     """Some writers add nodes to match other frameworks, in corners that an ONNX source does not ask for."""
     has_late_axes = isinstance(built.op, ops.Reduction) and len(built.inputs) > 1
-    return has_late_axes or node.kind in ("Mod", "PRelu", "ScatterND") or bool(node.get("ceil_mode"))
+    kinds = ("GridSample", "Mod", "NonMaxSuppression", "PRelu", "Resize", "ScatterND")
+    return has_late_axes or node.kind in kinds or bool(node.get("ceil_mode"))
 
 
 def _bytes(value: Value) -> int:

@@ -19,7 +19,7 @@ _KINDS: dict[type[random.Random], str] = {
 }
 
 
-def _seeds(node: SourceNode) -> tuple[int, ...]:
+def seeds_of(node: SourceNode) -> tuple[int, ...]:
     seeds = node["seed"], node["seed2"]
     return seeds if any(seeds) else ()
 
@@ -29,7 +29,7 @@ def _reads_draw(op: type[random.Random], kind: str) -> None:
     def read(node: SourceNode, shape: Value, *parameters: Value) -> Value:
         dtype = node.get("dtype")
         dtype = parameters[0].dtype if dtype is None else dtype
-        return op(dtype=dtype, seeds=_seeds(node))(ops.cast(shape, INT64), *parameters)
+        return op(dtype=dtype, seeds=seeds_of(node))(ops.cast(shape, INT64), *parameters)
 
 
 def write_draw(op: random.Random, *inputs: Value) -> Value:
@@ -46,18 +46,18 @@ _reads_draw(random.RandomPoisson, "RandomPoisson")
 
 @reads("Multinomial", op=random.Categorical)
 def read_multinomial(node: SourceNode, logits: Value, count: Value) -> Value:
-    return random.Categorical(seeds=_seeds(node))(logits, ops.cast(count, INT64))
+    return random.Categorical(seeds=seeds_of(node))(logits, ops.cast(count, INT64))
 
 
 @reads("RandomShuffle", op=random.RandomUniform)
 def read_random_shuffle(node: SourceNode, x: Value) -> Value:
-    return random.shuffle(x, _seeds(node))
+    return random.shuffle(x, seeds_of(node))
 
 
 @reads("RandomCrop", op=random.RandomUniform)
 def read_random_crop(node: SourceNode, image: Value, size: Value) -> Value:
     places = ops.cast(ops.shape_of(image)[:2] - size + 1, FLOAT64)
-    corner = ops.cast(random.RandomUniform(dtype=FLOAT64, seeds=_seeds(node))([2]) * places, INT64)
+    corner = ops.cast(random.RandomUniform(dtype=FLOAT64, seeds=seeds_of(node))([2]) * places, INT64)
     for axis in range(2):
         image = ops.Gather(axis=axis)(image, corner[axis] + ops.arange(size[axis]))
     return image
