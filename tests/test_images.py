@@ -24,9 +24,8 @@ def load(sample, is_open=False):
 def test_resize_between_convolutions_is_one_node(method, antialias, tmp_path):
     def network(x):
         weights = floats(3, 3, 2, 2)
-        resized = tf.image.resize(
-            tf.nn.conv2d(x, weights, 1, "SAME"), [8, 3 if antialias else 12], method, antialias=antialias
-        )
+        size = [8, 3 if antialias else 12]
+        resized = tf.image.resize(tf.nn.conv2d(x, weights, 1, "SAME"), size, method, antialias=antialias)
         return tf.nn.conv2d(resized, weights, 1, "SAME")
 
     load(tf_function("network", network, floats(1, 4, 6, 2))).save(tmp_path / "model.onnx")

@@ -29,7 +29,7 @@ class DecodeImage(Op):
             with Image.open(
                 BytesIO(data.tobytes()), formats=("BMP", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP")
             ) as file:
-                pixels = np.atleast_3d(file.convert("L" if self.pixel_format == "Grayscale" else "RGB"))
+                pixels = np.atleast_3d(np.asarray(file.convert("L" if self.pixel_format == "Grayscale" else "RGB")))
         except (OSError, Image.DecompressionBombError) as error:
             raise ValueError(f"the bytes are not an image that can be decoded: {error}") from error
         return pixels[..., ::-1] if self.pixel_format == "BGR" else pixels

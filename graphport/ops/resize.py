@@ -234,9 +234,10 @@ class ResizeArea(Resampling):
     def taps(self, index: int, size: Value, new_size: Value) -> Taps:
         less = _real(new_size > 1) if self.align_corners else 0
         step, at = (_real(size) - less) / (_real(new_size) - less), _real(ops.arange(new_size))
+        step = ops.Maximum()(step, 2.0**-40)  # a lone element with aligned corners is copied
         start, end = at * step, (at + 1) * step
         first, last = ops.Floor()(start), ops.Ceil()(end) - 1
-        window = _window(first, ops.Maximum()(ops.Max()(last - first), 0) + 1)
+        window = _window(first, ops.Max()(last - first) + 1)
         covered = ops.Minimum()(window + 1, end[:, None]) - ops.Maximum()(window, start[:, None])
         return Taps(_clamped(ops.Minimum()(window, last[:, None]), size), ops.Maximum()(covered, 0) / step)
 

@@ -7,9 +7,10 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from graphport import ops
-from graphport.ir import FLOAT32, INT64, Op, TensorType, Value, is_float
+from graphport.ir import FLOAT32, INT64, Gradients, Node, Op, TensorType, Value, is_float
 from graphport.ops import kernels
 from graphport.ops.norm import widened
+from graphport.ops.quantization import StraightThrough
 
 
 class Tap(NamedTuple):
@@ -127,6 +128,23 @@ class ProjectiveTransform(Op):
         found = read_points(source, _image_numbers(images, 2), taps, fill)
         return ops.cast(ops.Where()(is_at_infinity[..., None], fill, found), images.dtype)
 
+    def gradient(self, node: Node, grad: Value) -> Gradients:
+        """By convention, the gradient warped back: the derivative only where the transform keeps the pixel grid."""
+        images, transforms, _, fill = node.inputs
+        a, b, c, d, e, f, g, h = ops.unstack(transforms, 8, 1)
+        adjugate = [
+            e - f * h,
+            c * h - b,
+            b * f - c * e,
+            f * g - d,
+            a - c * g,
+            c * d - a * f,
+            d * h - e * g,
+            b * g - a * h,
+        ]
+        inverse = ops.stack(adjugate, 1) / (a * e - b * d)[:, None]
+        return [self(grad, inverse, ops.dims(images)[1:3], ops.zeros_like(fill))]
+
     def _brought_inside(self, at: Value, size: Value) -> Value:
         if self.fill_mode == "constant":
             return at
@@ -144,6 +162,7 @@ class CropAndResize(Op):
     """Inputs: channels-last images, boxes [n, 4], the image of each box, and the height and width of the crops.
 
     A box is y, x, y, x as fractions of the image; its corners are the centres of the crop's corner pixels.
+    In either mode the boxes get the gradient of bilinear interpolation.
     """
 
     mode: str = "bilinear"  # or nearest
@@ -153,7 +172,7 @@ class CropAndResize(Op):
         return TensorType(images.dtype, (boxes.shape[0], *ops.sizes_in(size), images.shape[3]))
 
     def expand(self, images: Value, boxes: Value, owners: Value, size: Value) -> Value:
-        taps, inside = [], []
+        linear, nearest, inside = [], [], []
         for axis in range(2):
             start, end = boxes[:, axis, None], boxes[:, axis + 2, None]
             last, gaps = (ops.cast(count - 1, boxes.dtype) for count in (ops.dim(images, axis + 1), size[axis]))
@@ -162,7 +181,10 @@ class CropAndResize(Op):
             at = ops.expand_dims(first + ops.cast(ops.arange(size[axis]), boxes.dtype) * step, 2 - axis)
             inside.append((at >= 0) & (at <= last))
             low, high = linear_taps(at)
-            linear = [low, high._replace(position=ops.Ceil()(at))]
-            taps.append([Tap(kernels.round_half_up(at))] if self.mode == "nearest" else linear)
-        crops = read_points(images, owners[:, None, None], taps)
+            linear.append([low, high._replace(position=ops.Ceil()(at))])
+            nearest.append([Tap(kernels.round_half_up(at))])
+        owners = owners[:, None, None]
+        crops = read_points(images, owners, nearest if self.mode == "nearest" else linear)
+        if self.mode == "nearest":
+            crops = StraightThrough()(crops, crops + read_points(ops.StopGradient()(images), owners, linear))
         return ops.Where()((inside[0] & inside[1])[..., None], crops, self.fill)

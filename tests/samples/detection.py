@@ -46,6 +46,7 @@ SAMPLES = [
     tf_op(
         "CropAndResize", PLANES.astype(np.int8), BOXES[:3], i32([1, 0, 0]), i32([1, 5]), method="nearest", gradient=0
     ),
+    tf_op("CropAndResize", PLANES, BOXES[:3], i32([1, 0, 0]), [2, 3], method="nearest", kinks=True),
     tf_op("CropAndResize", PLANES, NONE[0], i32([]), [2, 2]),
     onnx_op("NonMaxSuppression", floats(2, 9, 4), floats(2, 3, 9), i64([2**62]), [0.2], [-0.5]),
     onnx_op("NonMaxSuppression", floats(1, 9, 4, low=0), floats(1, 2, 9), [4], [0.1], center_point_box=1),

@@ -10,11 +10,20 @@ HALVES = const(f32([[1, 0, -1.5, 0, 1, 0.5, -0.25, 0]]))  # ties, and a column a
 
 SAMPLES = [
     *[
-        tf_op("ImageProjectiveTransformV3", IMAGES, TRANSFORMS, [6, 7], 3.0, interpolation=mode, fill_mode=fill)
+        tf_op(
+            "ImageProjectiveTransformV3",
+            IMAGES,
+            TRANSFORMS,
+            [6, 7],
+            3.0,
+            interpolation=mode,
+            fill_mode=fill,
+            kinks=True,
+        )
         for mode in ("NEAREST", "BILINEAR")
         for fill in ("CONSTANT", "REFLECT", "WRAP", "NEAREST")
     ],
-    tf_op("ImageProjectiveTransformV2", IMAGES, HALVES, i32([3, 6]), interpolation="NEAREST"),
+    tf_op("ImageProjectiveTransformV2", IMAGES, HALVES, i32([3, 6]), interpolation="NEAREST", gradient=0),
     tf_op(
         "ImageProjectiveTransformV3",
         ints(2, 4, 1, 2, low=0, high=256, dtype=np.uint8),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from graphport import ops
 from graphport.errors import GraphportError
 from graphport.ir import FLOAT32, INT64, TensorType, Value
@@ -69,7 +71,7 @@ def read_resize_grad(node: SourceNode, grad: Value, original: Value, *parameters
     return ops.cast(ops.channels_last(spread), (grad if is_size else original).dtype)
 
 
-def _emit(kind: str, op: Resampling, x: Value, *inputs: Value, **attributes: object) -> Value | None:
+def _emit(kind: str, op: Resampling, x: Value, *inputs: Value, **attributes: Any) -> Value | None:
     if x.rank != 4 or op.axes not in (_AXES, (1, 2)) or (x.dtype != FLOAT32 and kind != _KINDS["nearest"]):
         return None
     shape = result_types()[0].shape
