@@ -88,6 +88,18 @@ def test_what_is_no_state(tmp_path, function):
         assert_close(graphport.load(tmp_path).run({"x": x}), {"y": judge(x=x)["y"].numpy()})
 
 
+def test_state_that_reaches_no_output_is_dropped(tmp_path):
+    def draws_an_unused_mask(x, seed):
+        tf.random.stateless_uniform([3], seed.assign_add([0, 1]))
+        return x * 2
+
+    save(tmp_path, draws_an_unused_mask, [tf.Variable([7, 0], name="seed")])
+    model = graphport.load(tmp_path)
+    assert list(model.inputs) == ["x"]
+    assert_close(model.run({"x": X}), {"y": X * 2})
+    assert model.graph.provenance.notes == ["Updates of variables that no output depends on were dropped: seed."]
+
+
 def test_state_in_reference_variables(tmp_path):
     with tf.Graph().as_default(), v1.Session() as session:
         x, total = v1.placeholder(tf.float32, [3], "x"), v1.Variable([1.0, 2, 3], name="total", use_resource=False)

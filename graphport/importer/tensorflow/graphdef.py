@@ -27,11 +27,11 @@ def import_source(source: Source, request: Request) -> Graph:
         graph = attempt.build()
         found = [cell for cell in attempt.translator.resources.state if cell not in state]
         if not found:
-            return graph
-        if not request.explicit_state:
-            reason = "the model changes it between calls; --explicit-state makes it an input and an output"
-            raise attempt.incomplete([Refusal("Variable", cell.name, reason) for cell in found])
+            break
         state = state + found
+    if state and not request.explicit_state:
+        attempt.drop_state()
+    return graph
 
 
 class _Import:
@@ -73,6 +73,20 @@ class _Import:
         graph.prune()
         self._settle_inputs()
         return graph
+
+    def drop_state(self) -> None:
+        """Only state that no output depends on can go, such as the seed of a dropout that is switched off."""
+        graph, count = self._graph, len(self._cuts.outputs)
+        graph.outputs, graph.output_names = graph.outputs[:count], graph.output_names[:count]
+        graph.prune()
+        cells = {STATE_INPUT + cell.name: cell for cell in self._state}
+        if needed := [cells[value.name] for value in graph.inputs if value.name in cells and value.uses]:
+            reason = "the model changes it between calls; --explicit-state makes it an input and an output"
+            raise self.incomplete([Refusal("Variable", cell.name, reason) for cell in needed])
+        graph.inputs = [value for value in graph.inputs if value.name not in cells]
+        self._settle_inputs()
+        names = ", ".join(cell.name for cell in self._state[:3]) + ", ..." * (len(self._state) > 3)
+        graph.provenance.notes.append(f"Updates of variables that no output depends on were dropped: {names}.")
 
     def incomplete(self, refusals: list[Refusal]) -> IncompleteImport:
         """Ops without a mapping are all listed, also those behind a refused node."""
