@@ -195,14 +195,16 @@ class Mean(Reduction):
     def expand(self, x: Value, *axes: Value) -> Value:
         total, count = Sum(axes=self.axes, keep_dims=self.keep_dims), self.count(x, *axes)
         if is_integer(x.dtype):
-            return ops.cast(total(ops.cast(x, INT64), *axes) / ops.Maximum()(count, 1), x.dtype)
+            whole = x.dtype if x.dtype.itemsize == INT64.itemsize else INT64
+            return ops.cast(total(ops.cast(x, whole), *axes) / ops.cast(ops.Maximum()(count, 1), whole), x.dtype)
         wide = np.promote_types(x.dtype, np.float32)
         return ops.cast(total(ops.cast(x, wide), *axes) / ops.cast(count, wide), x.dtype)
 
     def reduce(self, x: Array, axes: tuple[int, ...]) -> Array:
         count = np.prod([x.shape[axis] for axis in axes], dtype=INT64).item()
         if is_integer(x.dtype):
-            return ops.Div().compute(x.sum(axes, INT64, keepdims=True), np.array(max(count, 1)))
+            total = x.sum(axes, keepdims=True)  # in 64 bits
+            return ops.Div().compute(total, np.array(max(count, 1), total.dtype))
         return x.sum(axes, keepdims=True) / count
 
     def partial(self, node: Node, grad: Value) -> Value:

@@ -6,6 +6,8 @@ SPECIAL = f32([NAN, INF, -INF, 0, -1.5, 2.5, 0.5])
 DIVIDENDS, DIVISORS = i32([7, -7, 7, -7, 0, 6]), i32([2, 2, -2, -2, 3, -3])
 
 SAMPLES = [
+    tf_op("Mean", np.uint64([2**63, 5, 2]), [0]),
+    tf_op("Sign", np.float16([NAN, -2, 0, 3]), gradient=0),
     *[
         tf_op(kind, floats(2, 3), gradient=2)
         for kind in ("Cos", "Erf", "Exp", "Neg", "Sigmoid", "Sin", "Square", "Tanh")

@@ -38,6 +38,7 @@ SAMPLES = [
         rates=[1] * 4,
         padding="VALID",
     ),
+    tf_op("Dilation2D", ints(1, 3, 4, 2), ints(3, 2, 2), strides=[1] * 4, rates=[1] * 4, padding="SAME"),
     tf_op("Dilation2D", IMAGE, floats(3, 2, 4), strides=[1, 2, 1, 1], rates=[1, 1, 2, 1], padding="SAME"),
 ]
 

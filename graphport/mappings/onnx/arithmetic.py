@@ -8,7 +8,7 @@ from typing import Any
 import ml_dtypes
 
 from graphport import ops
-from graphport.ir import FLOAT32, FLOAT64, INT64, Value, constant, is_float, is_integer
+from graphport.ir import FLOAT16, FLOAT32, FLOAT64, INT64, Value, constant, is_float, is_integer
 from graphport.mappings import SourceNode, emit, target
 from graphport.mappings.onnx import reads, row, writes
 from graphport.mappings.onnx.integers import exact_power, needs_exact_form
@@ -38,7 +38,7 @@ row("Reciprocal", op=ops.Reciprocal)
 row("Relu", op=ops.Relu)
 row("Round", op=ops.Round)
 row("Sigmoid", op=ops.Sigmoid, export=False)
-row("Sign", op=ops.Sign)
+row("Sign", op=ops.Sign, export=False)
 row("Sin", op=ops.Sin)
 row("Sqrt", op=ops.Sqrt)
 row("Sub", op=ops.Sub)
@@ -105,6 +105,13 @@ def write_extremum(op: ops.Maximum | ops.Minimum, a: Value, b: Value) -> Value:
 @writes(ops.Pow, "Pow")
 def write_pow(op: ops.Pow, base: Value, exponent: Value) -> Value:
     return exact_power(base, exponent) if needs_exact_form(base) else emit("Pow", base, exponent)
+
+
+@writes(ops.Sign, "Sign")
+def write_sign(op: ops.Sign, x: Value) -> Value:
+    """For NaN in float16, ONNX Runtime's kernel gives 0."""
+    signs = emit("Sign", x)
+    return ops.Where()(ops.IsNan()(x), x, signs) if x.dtype == FLOAT16 and target().source != "onnx" else signs
 
 
 @writes(ops.IsInf, "IsInf")

@@ -7,7 +7,7 @@ from math import prod
 from typing import Any, TypeVar
 
 from graphport import ops
-from graphport.ir import Results, Value, lowest
+from graphport.ir import Results, Value, is_integer, lowest
 from graphport.mappings import SourceNode, fixed
 from graphport.mappings.tensorflow import reads, writes
 from graphport.mappings.tensorflow.window import Layout, emit_windowed, named_padding, sizes_in
@@ -96,9 +96,11 @@ def read_patches(node: SourceNode, x: Value) -> Value:
 @reads("Dilation2D", op=ops.Max)
 def read_dilation(node: SourceNode, x: Value, w: Value) -> Value:
     height, width, channels = sizes_of(w)
-    return ops.Max(axes=(3,))(
-        _windows(node, x, [height, width], lowest(x.dtype)) + ops.reshape(w, [height * width, channels])
-    )
+    sums = _windows(node, x, [height, width], lowest(x.dtype)) + ops.reshape(w, [height * width, channels])
+    if is_integer(x.dtype):  # the padding does not stay the lowest number when a weight is added
+        is_inside = _windows(node, ops.full(ops.shape_of(x), True), [height, width], False)
+        sums = ops.Where()(is_inside, sums, lowest(x.dtype))
+    return ops.Max(axes=(3,))(sums)
 
 
 def _emit_pool(kind: str, op: Pool, x: Value, padding: str) -> Value:
