@@ -112,6 +112,25 @@ def test_a_cnn_is_channels_last_in_forms_that_tensorflow_fuses(tmp_path):
     assert "DepthwiseConv2dNative BiasAdd Relu6" in " ".join(kinds) and "MatMul BiasAdd" in " ".join(kinds)
 
 
+def test_a_group_norm_between_reshapes_is_channels_last_too(tmp_path):
+    model = parse(
+        """grouped (float[n, 3, h, w] x) => (float[n, 2, 1, 1] y) {
+            a = Conv(x, w1)
+            rows = Reshape(a, groups)
+            normal = InstanceNormalization(rows, gain, offset)
+            shape = Shape(a)
+            b = Reshape(normal, shape)
+            c = Conv(b, w2)
+            y = GlobalMaxPool(c)
+        }""",
+        **{"w1": floats(6, 3, 1, 1), "w2": floats(2, 6, 1, 1), "groups": i64([0, 2, -1])},
+        **{"gain": floats(2), "offset": floats(2, seed=1)},
+    )
+    feeds = {"x": floats(2, 3, 4, 5)}
+    judges.assert_close(serve(loaded(model, tmp_path), feeds), judges.in_onnxruntime(model, feeds))
+    assert kinds_in(tmp_path).count("Transpose") == 1
+
+
 def test_only_weights_are_trainable(tmp_path):
     names = {variable.name for variable in loaded(dense(), tmp_path / "dense").trainable_variables}
     assert names == {"w1:0", "b1:0", "w2:0", "b2:0"}

@@ -21,6 +21,7 @@ from graphport.mappings.tensorflow import table
 from graphport.mappings.tensorflow.emitted import MOST_BROADCAST_AXES
 from graphport.ops.opaque import Opaque
 from graphport.passes.cleanup import clean_up
+from graphport.passes.groups import recover_group_norms
 from graphport.passes.layout import optimize_layout
 from graphport.passes.simplify import RESHAPES, polish, simplify
 
@@ -44,7 +45,8 @@ def lower_to_tensorflow(graph: Graph) -> tuple[Graph, list[str]]:
     reason = "it has a meaning only in ONNX"
     if foreign := [Refusal(n.op.kind, n.name, reason) for n in graph.walk() if isinstance(n.op, Opaque)]:
         raise UnsupportedError.listing("Cannot export to TensorFlow", foreign)
-    target = TensorflowTarget(graph)
+    target, graph = TensorflowTarget(graph), graph.copy()
+    recover_group_norms(graph)
     # Convolutions and their kin come first. They are channels-last, and so bring transposes for the passes to cancel.
     graph = target.lower(graph)
     for run in _BETWEEN_ROUNDS:

@@ -7,7 +7,7 @@ from graphport.ir import FLOAT32, Results, Value
 from graphport.mappings import SourceNode
 from graphport.mappings.tensorflow import reads, writes
 from graphport.mappings.tensorflow.window import Layout, emit_channels_last
-from graphport.ops.norm import BatchNorm, LocalResponseNorm, batch_norm_terms, moments
+from graphport.ops.norm import BatchNorm, GroupNorm, LocalResponseNorm, batch_norm_terms, moments, standardize
 
 
 def _statistics_axes(node: SourceNode) -> tuple[int, ...]:
@@ -82,3 +82,13 @@ def write_local_response_norm(op: LocalResponseNorm, x: Value) -> Value | None:
     if x.rank != 4 or op.before != op.after or x.dtype != FLOAT32:  # in half precision, the squares overflow
         return None
     return emit_channels_last("LRN", x, depth_radius=op.before, bias=op.bias, alpha=op.alpha, beta=op.beta)
+
+
+@writes(GroupNorm)
+def write_group_norm(op: GroupNorm, x: Value, scale: Value, bias: Value) -> Value | None:
+    """With the channels last, so that the transposes around it cancel those of the convolutions."""
+    if x.shape[1] == op.groups:  # the expansion has no reshape, and so takes any layout
+        return None
+    images, area = ops.channels_last(x), ops.Prod()(ops.shape_of(x)[2:])
+    grouped = ops.reshape(images, [ops.dim(x, 0), area, op.groups, ops.dim(x, 1) // op.groups])
+    return ops.channels_first(ops.reshape_like(standardize(grouped, (1, 3), op.epsilon), images) * scale + bias)
