@@ -98,3 +98,14 @@ def test_every_unsupported_op_is_reported_and_can_be_cut_off():
         graphport.load(graph)
     assert {refusal.op for refusal in caught.value.refusals} == {"ReadFile", "PyFunc"}
     assert_close(graphport.load(graph, inputs=["length"]).run({"length": X}), {"y0:0": -X})
+
+
+def test_prints_are_left_out_but_their_text_is_refused():
+    def printing(x):
+        with tf.control_dependencies([tf.print("x is", x)]):
+            return tf.compat.v1.Print(x, [x]) * 2, tf.strings.format("{}", x)
+
+    graph = graph_def(printing, np.float32([1, 2]))
+    assert graphport.load(graph, outputs=["y0:0"]).run({"x0:0": np.float32([1, 2])})["y0:0"].tolist() == [2, 4]
+    with pytest.raises(UnsupportedError, match="StringFormat"):
+        graphport.load(graph, outputs=["y1:0"]).run({"x0:0": np.float32([1, 2])})

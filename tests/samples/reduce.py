@@ -6,6 +6,7 @@ X = floats(2, 3, 4)
 KINDS = ("Sum", "Prod", "Max", "Min", "Mean")
 
 SAMPLES = [
+    tf_op("EuclideanNorm", floats(2, 3), -1),
     *[tf_op(kind, X, [0, -1], gradient=2) for kind in KINDS],
     *[tf_op(kind, X, i32([-2]), keep_dims=keep) for kind in KINDS for keep in (False, True)],
     *[tf_op(kind, X, i32([])) for kind in KINDS],

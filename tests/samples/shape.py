@@ -6,6 +6,9 @@ from tests.samples import bools, f32, floats, i32, i64, ints, strings, tf_functi
 X = floats(2, 3, 4)
 
 SAMPLES = [
+    tf_op("MirrorPadGrad", floats(6, 5), [[2, 1], [0, 2]], mode="REFLECT"),
+    tf_op("MirrorPadGrad", floats(6), i32([[2, 2]]), mode="SYMMETRIC"),
+    tf_op("UnravelIndex", i32([5, 0, 22]), i32([2, 3, 4])),
     *[
         tf_op(kind, X)
         for kind in ("Identity", "DeepCopy", "Copy", "CopyHost", "Shape", "Size", "Rank", "ZerosLike", "OnesLike")

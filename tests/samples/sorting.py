@@ -8,6 +8,7 @@ TIES = f32([[1, 3, 3, -2, 3], [0, 0, 0, 0, -1]])
 ROWS = i32([[2, 1], [1, 3], [2, 1], [1, -3]])
 
 SAMPLES = [
+    *[tf_op(f"{side}Bound", f32([[-1, 2, 2, 5]]), f32([[2, NAN, 9, -3, 2, 0]])) for side in ("Lower", "Upper")],
     tf_op("TopKV2", X, 2, gradient=2),
     tf_op("TopKV2", TIES, i32(2), kinks=True),
     tf_op("TopKV2", ints(3, 100, low=0, high=40), 5, index_type="int64"),

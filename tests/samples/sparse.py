@@ -41,6 +41,14 @@ def ragged(dtype, *shape, depth=0):
 
 
 SAMPLES = [
+    tf_op("SparseReorder", AT[::-1].copy(), VALUES, SHAPE),
+    tf_op("SparseConcat", [AT, AT[1:]], [VALUES, floats(3)], [SHAPE, i64([4, 5])], concat_dim=-1),
+    tf_op("SparseSlice", AT, VALUES, SHAPE, i64([1, 1]), i64([9, 2])),
+    tf_op("SparseAdd", AT, f32([0.1, 2, 3, 4]), SHAPE, i64([[0, 2], [1, 1]]), f32([-1.9, 5]), SHAPE, 0.5),
+    tf_op("SparseSoftmax", AT[::-1].copy(), VALUES, SHAPE),
+    tf_op("SparseReduceMax", AT, -abs(VALUES), SHAPE, [1]),
+    tf_op("SparseBincount", AT, i32([1, 1, 7, 0]), SHAPE, 3, VALUES),
+    tf_op("RaggedBincount", INNER, i32([1, 1, 7, 0, 2]), 3, const(floats(0)), binary_output=True),
     map_rows("map_to_dense", lambda row: tf.reduce_sum(row, 0), FLAT, INNER, gives=tf.float32),
     map_rows("map_rows", lambda row: row[1:] ** 2, FLAT, INNER, gives=ragged(tf.float32, None, None)),
     map_rows(

@@ -8,6 +8,7 @@ from graphport.mappings import Attr, SourceNode
 from graphport.mappings.tensorflow import reads, row
 from graphport.mappings.tensorflow.slicing import strided_key
 from graphport.ops.rearranging import EnsureShape, ReverseSequence, roll
+from graphport.ops.sparse import unravel
 
 row("ReverseSequence", op=ReverseSequence, batch_axis=Attr("batch_dim"), time_axis=Attr("seq_dim"))
 
@@ -77,3 +78,9 @@ def read_strided_slice_grad(
     size = ops.Prod()(ops.cast(shape, INT64))
     positions = ops.reshape(ops.arange(size), shape)[strided_key(node, begin, end, strides)]
     return ops.reshape(ops.add_at(ops.reshape(grad, [-1]), ops.reshape(positions, [-1]), size, 0), shape)
+
+
+@reads("UnravelIndex", op=ops.FloorMod)
+def read_unravel_index(node: SourceNode, positions: Value, shape: Value) -> Value:
+    found = ops.transpose(unravel(ops.vector([positions]), ops.vector([shape])), (1, 0))
+    return found if positions.rank else found[:, 0]

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from graphport import ops
+from graphport.errors import UnsupportedError
 from graphport.ir import BOOL, Value, highest, is_float, is_integer, lowest
 from graphport.mappings import Attr, Input, SourceNode, emit
 from graphport.mappings.tensorflow import reads, row, writes
+from graphport.ops.complex import Conj
 
 _MOST_SEARCHED_AXES = 7
 
@@ -17,6 +19,13 @@ row("Mean", op=ops.Mean, axes=Input(1), keep_dims=Attr("keep_dims"), export=Fals
 row("All", op=ops.AllOf, axes=Input(1), keep_dims=Attr("keep_dims"), export=False)
 row("Any", op=ops.AnyOf, axes=Input(1), keep_dims=Attr("keep_dims"), export=False)
 row("Cumsum", op=ops.CumSum, axis=Input(1), exclusive=Attr("exclusive"), reverse=Attr("reverse"))
+
+
+@reads("EuclideanNorm", op=ops.Sum)
+def read_euclidean_norm(node: SourceNode, x: Value, axes: Value) -> Value:
+    if is_integer(x.dtype):
+        raise UnsupportedError("the norm of integers is not supported")
+    return ops.Sqrt()(ops.Sum(keep_dims=node["keep_dims"])(x * Conj()(x), ops.vector([axes])))
 
 
 @reads("ArgMax", "ArgMin", op=(ops.ArgMax, ops.ArgMin), axis=Input(1))

@@ -6,6 +6,7 @@ from graphport import ops
 from graphport.ir import FLOAT32, FLOAT64, INT64, Value, is_float
 from graphport.mappings import SourceNode
 from graphport.mappings.tensorflow import reads, row
+from graphport.ops.ragged import lengths_of, locate
 from graphport.ops.segments import ReduceSegments, count_ids, extent, segment_extremum, segment_sizes
 
 row("UnsortedSegmentSum", op=ReduceSegments, reduction="add")
@@ -43,11 +44,30 @@ def read_sparse_segment(node: SourceNode, data: Value, indices: Value, ids: Valu
 
 @reads("Bincount", "DenseBincount", op=ReduceSegments)
 def read_bincount(node: SourceNode, values: Value, size: Value, weights: Value) -> Value:
-    """Values from `size` on are dropped. DenseBincount counts each row of a matrix apart."""
+    is_batched = node.kind == "DenseBincount" and values.rank == 2
+    rows = (ops.position_along(values, 0), ops.dim(values, 0)) if is_batched else None
+    return _bincount(node, values, size, weights, rows)
+
+
+@reads("RaggedBincount", op=ReduceSegments)
+def read_ragged_bincount(node: SourceNode, splits: Value, values: Value, size: Value, weights: Value) -> Value:
+    lengths = lengths_of(splits)
+    return _bincount(node, ops.reshape(values, [-1]), size, weights, (locate(lengths)[0], ops.dim(lengths, 0)))
+
+
+@reads("SparseBincount", op=ReduceSegments)
+def read_sparse_bincount(
+    node: SourceNode, at: Value, values: Value, shape: Value, size: Value, weights: Value
+) -> Value:
+    return _bincount(node, values, size, weights, (at[:, 0], shape[0]) if shape.static_dim(0) > 1 else None)
+
+
+def _bincount(node: SourceNode, values: Value, size: Value, weights: Value, rows: tuple[Value, Value] | None) -> Value:
+    """Values from `size` on are dropped. To count rows apart, `rows` has the row of each value, and their number."""
     values, size = ops.cast(values, INT64), ops.reshape(ops.cast(size, INT64), [])
-    is_batched, is_binary = node.kind == "DenseBincount" and values.rank == 2, node.get("binary_output", False)
-    shape = ops.vector([ops.dim(values, 0), size] if is_batched else [size])
-    bins = values + ops.position_along(values, 0) * size if is_batched else values
+    is_binary = node.get("binary_output", False)
+    shape = ops.vector([rows[1], size] if rows else [size])
+    bins = values + rows[0] * size if rows else values
     bins = ops.reshape(ops.Where()(values < size, bins, -1), [-1])
     amounts = ones = ops.full(ops.shape_of(bins), 1, weights.dtype)
     if not is_binary and weights.size != 0:  # the weights may yet turn out empty, which stands for ones

@@ -14,7 +14,7 @@ from graphport.mappings.tensorflow.emitted import MOST_BROADCAST_AXES, emitted_a
 
 _MOST_PADDED_AXES, _MOST_MIRRORED_AXES = 6, 5
 
-row("Identity", "Snapshot", "DeepCopy", "RefIdentity", op=ops.Identity)
+row("Identity", "Snapshot", "DeepCopy", "GuaranteeConst", "RefIdentity", op=ops.Identity)
 row("Copy", "CopyHost", op=ops.Identity, ignore=["tensor_name", "debug_ops_spec"], export=False)
 row("StopGradient", "PreventGradient", op=ops.StopGradient, ignore=["message"])
 row("Shape", op=ops.ShapeOf)
@@ -107,6 +107,16 @@ def read_concat_offset(node: SourceNode, axis: Value, *shapes: Value) -> Results
 @reads("Pad", "PadV2", "MirrorPad", op=ops.Pad)
 def read_pad(node: SourceNode, x: Value, paddings: Value, fill: Value | None = None) -> Value:
     return ops.pad(x, paddings[:, 0], paddings[:, 1], fill, node.get("mode", "constant").lower())
+
+
+@reads("MirrorPadGrad", op=ops.ScatterNd)
+def read_mirror_pad_gradient(node: SourceNode, grad: Value, paddings: Value) -> Value:
+    paddings = ops.cast(paddings, INT64)
+    for axis in range(grad.rank):
+        before, after = paddings[axis, :1], paddings[axis, 1:]
+        size = ops.dim(grad, axis) - before[0] - after[0]
+        grad = ops.add_at(grad, ops.pad(ops.arange(size), before, after, mode=node["mode"].lower()), size, axis)
+    return grad
 
 
 @writes(ops.Reshape, "Reshape")

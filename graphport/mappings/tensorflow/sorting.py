@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from graphport import ops
-from graphport.ir import FLOAT32, INT32, INT64, Results, TensorType, Value, highest, is_float
+from graphport.ir import FLOAT32, INT32, INT64, Results, TensorType, Value, highest, is_float, lowest
 from graphport.mappings import SourceNode, emit, emit_all, result_types, target
 from graphport.mappings.tensorflow import reads, writes
-from graphport.ops.sorting import Bucketize, NthElement, OneHot, TopK, Unique, invert_permutation, unique
+from graphport.ops.sorting import Bucketize, NthElement, OneHot, TopK, Unique, argsort, invert_permutation, unique
 from graphport.ops.tables import Find
 
 
@@ -51,6 +51,17 @@ def read_in_top_k(node: SourceNode, scores: Value, targets: Value, k: Value | No
     better = ops.Sum(axes=(1,))(ops.cast(scores > own, INT64))
     is_valid = ops.AnyOf(axes=(1,))(is_target) & ops.AllOf(axes=(1,))(ops.IsFinite()(scores))
     return is_valid & (better < (node["k"] if k is None else ops.cast(k, INT64)))
+
+
+@reads("LowerBound", "UpperBound", op=TopK)
+def read_bound(node: SourceNode, rows: Value, x: Value) -> Value:
+    """An element's place once it is sorted in with the row, less its place among the other elements."""
+    if node.kind == "UpperBound":
+        places = invert_permutation(argsort(ops.concat([rows, x], 1)))[:, ops.dim(rows, 1) :]
+    else:
+        x = ops.Where()(ops.IsNan()(x), lowest(x.dtype), x) if is_float(x.dtype) else x
+        places = invert_permutation(argsort(ops.concat([x, rows], 1)))[:, : ops.dim(x, 1)]
+    return places - invert_permutation(argsort(x))
 
 
 @reads("Unique", "UniqueV2", "UniqueWithCounts", "UniqueWithCountsV2", op=Unique)

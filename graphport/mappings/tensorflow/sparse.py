@@ -7,14 +7,14 @@ from graphport.ir import INT64, Results, Value, normalize_axes
 from graphport.mappings import Attr, SourceNode
 from graphport.mappings.tensorflow import reads, row
 from graphport.ops.complex import Conj
-from graphport.ops.segments import count_ids
+from graphport.ops.segments import count_ids, segment_extremum
 from graphport.ops.sorting import argsort, invert_permutation
 from graphport.ops.sparse import SetOperation, flat_positions, from_rows, kept_values, strides, unravel
 
 row("DenseToDenseSetOperation", op=SetOperation, operation=Attr("set_operation"), ignore=["validate_indices"])
 
 
-def _with_depth(indices: Value, shape: Value) -> Value:
+def with_depth(indices: Value, shape: Value) -> Value:
     """As a matrix whose width is known if the length of the shape is."""
     count = ops.dim(indices, 0) if indices.rank else 1
     return ops.reshape(indices, [count, ops.dim(shape, 0)])
@@ -23,13 +23,13 @@ def _with_depth(indices: Value, shape: Value) -> Value:
 @reads("SparseToDense", op=ops.ScatterNd)
 def read_sparse_to_dense(node: SourceNode, indices: Value, shape: Value, values: Value, default: Value) -> Value:
     node.ignore("validate_indices")
-    indices = _with_depth(indices, shape)
+    indices = with_depth(indices, shape)
     return ops.ScatterNd()(ops.full(shape, default), indices, ops.full([ops.dim(indices, 0)], values))
 
 
 @reads("SparseTensorDenseAdd", op=ops.ScatterNd)
 def read_sparse_add(node: SourceNode, indices: Value, values: Value, shape: Value, dense: Value) -> Value:
-    return ops.ScatterNd(reduction="add")(dense, _with_depth(indices, shape), values)
+    return ops.ScatterNd(reduction="add")(dense, with_depth(indices, shape), values)
 
 
 @reads("SparseTensorDenseMatMul", op=ops.ScatterNd)
@@ -44,17 +44,20 @@ def read_sparse_matmul(node: SourceNode, indices: Value, values: Value, shape: V
 @reads("SparseDenseCwiseMul", "SparseDenseCwiseAdd", "SparseDenseCwiseDiv", op=ops.GatherNd)
 def read_sparse_elementwise(node: SourceNode, indices: Value, values: Value, shape: Value, dense: Value) -> Value:
     """`dense` broadcasts to the sparse shape, which may be too large to build."""
-    own_axes = _with_depth(indices, shape)[:, shape.static_dim(0) - dense.rank :]
+    own_axes = with_depth(indices, shape)[:, shape.static_dim(0) - dense.rank :]
     partners = ops.GatherNd()(dense, ops.Minimum()(own_axes, ops.shape_of(dense) - 1))
     return {"Mul": ops.Mul, "Add": ops.Add, "Div": ops.Div}[node.kind[-3:]]()(values, partners)
 
 
-@reads("SparseReduceSum", op=ops.ScatterNd)
-def read_sparse_reduce_sum(node: SourceNode, indices: Value, values: Value, shape: Value, axes: Value) -> Value:
+@reads("SparseReduceSum", "SparseReduceMax", op=ops.ScatterNd)
+def read_sparse_reduction(node: SourceNode, indices: Value, values: Value, shape: Value, axes: Value) -> Value:
     is_reduced = ops.axis_mask(axes, ops.dim(shape, 0))
     kept = ops.Where()(is_reduced, 1, shape)
-    at = ops.Where()(is_reduced, 0, _with_depth(indices, shape))
-    totals = ops.ScatterNd(reduction="add")(ops.full(kept, 0, values.dtype), at, values)
+    at = ops.Where()(is_reduced, 0, with_depth(indices, shape))
+    if node.kind == "SparseReduceMax":
+        totals = ops.reshape(segment_extremum("max", values, flat_positions(at, kept), strides(kept)[0]), kept)
+    else:
+        totals = ops.ScatterNd(reduction="add")(ops.full(kept, 0, values.dtype), at, values)
     if node["keep_dims"]:
         return totals
     if axes.is_constant:
