@@ -132,15 +132,29 @@ def gradients(bench):
         }
         got, want, times = functions["ours"]()[0], functions["tf"](), calls(functions, 1.0)
         gap = np.linalg.norm(got - want) / np.linalg.norm(want)
+        nudged = np.nextafter(data["x1"], np.inf) if wrt == "x:0" else data["x1"]
+        noise = np.linalg.norm(functions["tf"].func(nudged) - want) / np.linalg.norm(want)
         rows.append(
             [
                 name,
                 f"{gap:.0e}",
+                f"{noise:.0e}" if wrt == "x:0" else "",
                 *[milliseconds(times[key]) for key in functions],
                 f"{times['ours'] / times['forward']:.1f}x",
             ]
         )
-    return table(["Model", "Error", "Forward, ms", "Gradient, ms", "In TensorFlow, ms", "Gradient / forward"], rows)
+    return table(
+        [
+            "Model",
+            "Error",
+            "TensorFlow's own noise",
+            "Forward, ms",
+            "Gradient, ms",
+            "In TensorFlow, ms",
+            "Gradient / forward",
+        ],
+        rows,
+    )
 
 
 def back_in_tensorflow(bench):

@@ -68,7 +68,7 @@ class HardSigmoid(Elementwise):
         return ops.Clip()(x * self.alpha + self.beta, 0, 1)
 
     def gradient(self, node: Node, grad: Value) -> Gradients:
-        return [ops.Where()((node.output > 0) & (node.output < 1), grad * self.alpha, 0)]
+        return [ops.masked(grad * self.alpha, (node.output > 0) & (node.output < 1))]
 
 
 class HardSwish(Elementwise):
@@ -83,7 +83,7 @@ class Relu6(Elementwise):
         return ops.Clip()(x, 0, 6)
 
     def gradient(self, node: Node, grad: Value) -> Gradients:
-        return [ops.Where()((node.output > 0) & (node.output < 6), grad, 0)]
+        return [ops.masked(grad, (node.output > 0) & (node.output < 6))]
 
 
 class LeakyRelu(Elementwise):

@@ -274,6 +274,11 @@ class Clip(Elementwise):
         return np.clip(x, low, high)
 
 
+def masked(x: Value, keep: Value) -> Value:
+    """Runtimes multiply several times faster than they select. Unlike with Where, NaN and infinity get through."""
+    return x * cast(keep, x.dtype)
+
+
 def add_all(*terms: Value) -> Value:
     common_dtype(*terms)
     return sum(terms[1:], terms[0])

@@ -94,4 +94,4 @@ class Relu(Elementwise):
         return np.maximum(x, x.dtype.type(0))
 
     def gradient(self, node: Node, grad: Value) -> Gradients:
-        return [ops.Where()(node.output > 0, grad, 0)]
+        return [ops.masked(grad, node.output > 0)]
