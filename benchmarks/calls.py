@@ -1,6 +1,7 @@
 """The sections that time calls in this process, and check their results against TensorFlow's."""
 
 import time
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -43,10 +44,8 @@ def inference(bench):
     rows, ratios = [], {}
     for name in bench.names:
         data, sessions = np.load(bench.model(name, "io.npz")), {"ours": session_of(bench.onnx(name))}
-        try:
+        with suppress(Exception):  # it may have written no file, or one that does not load
             sessions["peer"] = session_of(bench.out(f"{name}.peer.onnx"))
-        except Exception:  # it wrote no file, or one that does not load
-            pass
         runs = {key: lambda x, session=session: session.run(None, {"x:0": x})[0] for key, session in sessions.items()}
         on_numpy = partial(graphport.load(bench.model(name)).run, engine="numpy")
         checked = [runs["ours"], lambda x, run=on_numpy: run({"x": x})["Identity:0"]]

@@ -89,4 +89,5 @@ def commands(bench):
         )
     )
     rows = [[key, *[column[key] for column in costs]] for key in costs[0]]
-    return f"{table(['Command', SMALL, LARGE], rows)}\n\nResNet50 takes {back:.2f} s from ONNX to a SavedModel, {back / there:.2f}x the way there."
+    remark = f"ResNet50 takes {back:.2f} s from ONNX to a SavedModel, {back / there:.2f}x the way there."
+    return f"{table(['Command', SMALL, LARGE], rows)}\n\n{remark}"

@@ -19,8 +19,8 @@ from graphport.importer import import_graph
 from graphport.importer.request import Request, Sizes
 from graphport.ir import STRING, DType, Graph, OptionalType, Symbol, TensorType, Type, dtype_name
 from graphport.passes import interface
-from graphport.passes.traces import recover_traces
 from graphport.passes.originals import expand_originals
+from graphport.passes.traces import recover_traces
 
 logger = logging.getLogger("graphport")
 logger.addHandler(logging.NullHandler())

@@ -184,9 +184,9 @@ def test_float16_halves_the_weights_and_keeps_delicate_ops(tmp_path):
 
 def test_the_target_may_be_the_source_and_the_bytes_are_always_the_same(tmp_path):
     target = graphport.convert(SHAPES, tmp_path / "new folder" / "modèle.ONNX").path
-    script = f"import graphport, sys; graphport.convert({str(SHAPES)!r}, sys.argv[1]); assert 'tensorflow' not in sys.modules"
+    script = "import graphport, sys; graphport.convert(*sys.argv[1:]); assert 'tensorflow' not in sys.modules"
     done = subprocess.run(
-        [sys.executable, "-c", script, tmp_path / "again.onnx"], capture_output=True, cwd=SHAPES.parents[1]
+        [sys.executable, "-c", script, SHAPES, tmp_path / "again.onnx"], capture_output=True, cwd=SHAPES.parents[1]
     )
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
     assert target.read_bytes() == (tmp_path / "again.onnx").read_bytes()

@@ -55,7 +55,9 @@ def write_custom_graph(path, *kinds):
 
 
 def test_help_does_not_load_numpy():
-    script = "import sys; from graphport.cli import cli; cli(['--help'], standalone_mode=False); assert 'numpy' not in sys.modules"
+    script = (
+        "import sys, graphport.cli as c; c.cli(['--help'], standalone_mode=False); assert 'numpy' not in sys.modules"
+    )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, cwd=ROOT).returncode == 0
 
 

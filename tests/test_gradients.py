@@ -47,7 +47,7 @@ def test_inputs_inner_tensors_and_folded_weights(wrt, tmp_path):
     judges.assert_close(gradients.run(FEEDS, engine="numpy"), expected)
     judges.assert_close(judges.in_onnxruntime(gradients.save(tmp_path / "g.onnx").path, FEEDS), expected)
     serve = tf.saved_model.load(gradients.save(tmp_path / "g").path).signatures["serving_default"]
-    results = serve(**{key: X for key in serve.structured_input_signature[1]})
+    results = serve(**dict.fromkeys(serve.structured_input_signature[1], X))
     judges.assert_close({name: results[name].numpy() for name in expected}, expected)
 
 

@@ -7,7 +7,7 @@ import pytest
 import graphport
 from tests import judges
 from tests.onnx_models import kinds, parse
-from tests.samples import floats, ints
+from tests.samples import floats, ints, onnx_op
 
 MICROSOFT = ', "com.microsoft": 1'
 
@@ -203,3 +203,10 @@ def test_a_node_that_needs_a_rank_is_kept_and_still_runs(trip):
 def test_the_same_source_gives_the_same_bytes(trip):
     model = parse("net (float[n, 40] x) => (float[n, 40] y) { h = MatMul(x, w) y = Softmax(h) }", 11, w=floats(40, 40))
     assert trip(model).SerializeToString() == trip(model).SerializeToString()
+
+
+def test_a_function_body_that_the_runtime_cannot_use_at_a_later_opset_is_expanded(tmp_path):
+    sample = onnx_op("Swish", floats(3), opset=24)
+    source = sample.source(False)[0]
+    graphport.convert(source, tmp_path / "m.onnx", opset=28)
+    judges.assert_close(judges.in_onnxruntime(tmp_path / "m.onnx", sample.feeds()), sample.judge(source))

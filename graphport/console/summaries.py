@@ -17,7 +17,7 @@ from graphport.model import Model, TensorInfo, graph_work, load
 
 
 def interface_text(model: Model) -> str:
-    optional = {name: " (optional)" for name in model.graph.defaults}
+    optional = dict.fromkeys(model.graph.defaults, " (optional)")
     rows = [("input", name, f"{info}{optional.get(name, '')}") for name, info in model.inputs.items()]
     return columns([*rows, *[("output", name, info) for name, info in model.outputs.items()]])
 

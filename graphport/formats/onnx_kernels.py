@@ -17,6 +17,8 @@ from graphport.ir import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType, dtype_na
 
 NEWEST_RUNTIME_OPSET = 28
 _INTEGERS = [np.dtype(name) for name in ("uint8", "int8", "int32", "int64")]
+# The runtime fails to use some function bodies at a later opset than their own; these it does use.
+_BODIES_FOR_ANY_OPSET = ("CastLike", "HardSwish", "Mish")
 # These only pick among their inputs' values, so integers may pass through them as floats that hold them exactly.
 _SELECTING = {"ArgMax", "ArgMin", "Clip", "Max", "MaxPool", "Min", "ReduceMax", "ReduceMin", "Relu", "TopK"}
 # These do not care about the sign bit, so uint64 may pass through them as int64.
@@ -77,7 +79,8 @@ def _has_kernel(kind: str, opset: int, known: Signature, binding: dict[str, DTyp
 
     kernels = [masks for first, last, masks in _kernels().get(kind, []) if covers(first, last)]
     if not kernels:  # the runtime then runs the op's function body
-        has_body = known.schema.has_function or known.schema.has_context_dependent_function
+        bodies = (*known.schema.function_opset_versions, *known.schema.context_dependent_function_opset_versions)
+        has_body = opset in bodies or (bool(bodies) and kind in _BODIES_FOR_ANY_OPSET)
         return has_body and all(dtype == FLOAT32 or not is_float(dtype) for dtype in binding.values())
     # The runtime casts float16 to float32 by itself where it has no kernel.
     widened = {name: FLOAT32 if dtype == FLOAT16 else dtype for name, dtype in binding.items()}

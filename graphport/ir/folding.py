@@ -55,7 +55,7 @@ def fold(op: Op, inputs: Sequence[Value], types: Sequence[Any]) -> list[Value] |
     is_derived = any(is_float(v.dtype) and (v.name or v.origin) for v in inputs)
     for output in node.outputs:
         output.node, output.origin = None, node if node.cost or is_derived else None
-    return node.outputs
+    return list(node.outputs)
 
 
 def _hides_size(inputs: Sequence[Value], stored: int) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from graphport.verification.report import Divergence, Layer
 from graphport.verification.sides import Side
 
 _CALL_SCOPES = re.compile(r"((Stateful)?PartitionedCall(_\d+)?/)*")
-_JUMP = 30  # an error this many times any earlier one is a fault, even while it is still below the tolerance
+_JUMP = 30  # times any earlier error
 
 
 def _key(name: str) -> str:
@@ -55,13 +56,14 @@ def compare_layers(
 
 
 def first_divergence(graph: Graph, layers: list[Layer]) -> Divergence | None:
-    worst_before = 0.0
-    for layer in layers:
-        is_jump = layer.error > layer.tolerance / 10 and layer.error > _JUMP * worst_before
-        if layer.error > layer.tolerance or is_jump:
-            return Divergence(layer.name, layer.target_name, layer.error, _merged_into(graph, layer.name, layers))
-        worst_before = max(worst_before, layer.error)
-    return None
+    """Rounding errors grow slowly, and in a deep model may pass the tolerance; a fault shows as a jump."""
+    before = accumulate((layer.error for layer in layers), max, initial=0.0)
+    jumps = [layer for layer, worst in zip(layers, before) if layer.error > max(_JUMP * worst, layer.tolerance / 10)]
+    beyond = [layer for layer in (*jumps, *layers) if layer.error > layer.tolerance]
+    if not beyond:
+        return None
+    found = beyond[0] if beyond[0] in jumps or not jumps else jumps[-1]
+    return Divergence(found.name, found.target_name, found.error, _merged_into(graph, found.name, layers))
 
 
 def _merged_into(graph: Graph, name: str, layers: list[Layer]) -> list[str]:

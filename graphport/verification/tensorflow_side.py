@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from graphport.importer.tensorflow import read_source
 from graphport.importer.tensorflow.body import port_name
 from graphport.importer.tensorflow.cuts import Cuts
 from graphport.importer.tensorflow.inputs import type_of
-from graphport.importer.tensorflow.live import as_saved_model
+from graphport.importer.tensorflow.live import as_saved_model, load_tensorflow
 from graphport.importer.tensorflow.saved_model import choose_meta_graph
 from graphport.ir import STRING, Graph
 from graphport.verification.safety import LOADING_OPS, require_harmless
@@ -72,7 +71,6 @@ def _last_words(error: Exception) -> str:
 
 
 def open_tensorflow(title: str, graph: Graph, model: Any, options: dict[str, Any]) -> Side:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     found = locate(model) if isinstance(model, Path) else locate_message(model)
     if found is None or found.kind == KERAS:
         with as_saved_model(model) as folder:
@@ -108,6 +106,7 @@ def open_tensorflow(title: str, graph: Graph, model: Any, options: dict[str, Any
 
 def _meta_graph(found: Located, request: Request) -> Any:
     """As one of TensorFlow's own messages, with its weights in it."""
+    load_tensorflow()
     from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2
 
     def read(message: Any) -> Any:
@@ -124,8 +123,7 @@ def _meta_graph(found: Located, request: Request) -> Any:
 
 
 def _start(graph_def: Any, steps: list[str], files: dict[str, str]) -> Any:
-    import tensorflow as tf
-
+    tf = load_tensorflow()
     for node in graph_def.node:
         node.ClearField("device")
     try:

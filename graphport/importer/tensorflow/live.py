@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import inspect
+import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,11 +16,26 @@ from typing import Any
 from graphport.errors import GraphportError
 
 
+def load_tensorflow() -> Any:
+    """Import TensorFlow without its greetings, which it writes to the process's stderr before any setting applies."""
+    if "tensorflow" not in sys.modules:
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+        stderr = os.dup(2)
+        try:
+            with open(os.devnull, "wb") as sink:
+                os.dup2(sink.fileno(), 2)
+            import_module("tensorflow")
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+    return import_module("tensorflow")
+
+
 @contextmanager
 def as_saved_model(source: Any) -> Iterator[Path]:
     """A temporary folder. `source` is a live object, or the path of a Keras file."""
     try:
-        import tensorflow as tf
+        tf = load_tensorflow()
     except ImportError as error:
         raise GraphportError(
             "Reading a Keras model needs TensorFlow: pip install 'graphport[tensorflow]'. "
