@@ -21,6 +21,7 @@ SAMPLES = [
     tf_op("InTopK", floats(6, 4), ints(6, low=0, high=4), k=2),
     tf_op("Unique", f32([2, NAN, 0, -0.0, NAN, 2, -1])),
     tf_op("Unique", floats(0)),
+    tf_op("UniqueV2", ints(3, 0), [0]),
     tf_op("UniqueWithCounts", strings(["b", "", "a", "b"]), out_idx="int64"),
     tf_op("UniqueWithCounts", bools(5)),
     tf_op("UniqueV2", f32([[NAN, NAN, 1, 1], [0, 0, 2, 2]]), [-1]),

@@ -42,6 +42,8 @@ def write_unique(op: Unique, x: Value) -> Results | None:
         is_nan = ops.IsNan()(rows)
         tags = ops.Where()(ops.AnyOf(axes=(1,), keep_dims=True)(is_nan), ops.position_along(rows, 0) + 1, 0)
         x = ops.concat([ops.cast(tags, FLOAT64), ops.Where()(is_nan, 0, rows)], 1)
+    if x.has_rank and not all(isinstance(size, int) and size for size in x.shape[1:]):
+        x = ops.concat([as_rows(x), ops.full([ops.dim(x, 0), 1], ops.zero(x.dtype))], 1)  # empty slices crash it
     types = [ops.with_dim(x, 0, None), *result_types()]
     return emit_all("Unique", x, out=types, axis=None if x.has_rank and x.rank == 1 else 0, sorted=op.sorted)[1:]
 
