@@ -21,8 +21,22 @@ _HALF = 2**32
 def _is_halved(dtype: DType) -> bool:
     """Whether each value takes two places, because float64 cannot hold it."""
     if dtype == STRING or is_complex(dtype):
-        raise UnsupportedError(f"a list of ragged tensors of dtype {dtype_name(dtype)} is not supported")
+        raise UnsupportedError(f"a variant that holds a tensor of dtype {dtype_name(dtype)} is not supported")
     return is_integer(dtype) and dtype.itemsize == FLOAT64.itemsize
+
+
+def to_floats(x: Value) -> Value:
+    """As float64 without loss, for which 64-bit integers get a last axis of two halves."""
+    if _is_halved(x.dtype):
+        x = ops.stack([ops.cast(x, INT64) // _HALF, ops.cast(x, INT64) % _HALF], -1)
+    return ops.cast(x, FLOAT64)
+
+
+def from_floats(places: Value, dtype: DType) -> Value:
+    """The opposite of `to_floats`, for a vector."""
+    if _is_halved(dtype):
+        places = ops.cast(places[::2], INT64) * _HALF + ops.cast(places[1::2], INT64)
+    return ops.cast(places, dtype)
 
 
 def pack_rows(splits: list[Value], values: Value) -> Value:
@@ -34,9 +48,7 @@ def pack_rows(splits: list[Value], values: Value) -> Value:
         sizes.append(lengths_of(bounds))
         fields.append(padded_rows(lengths_of(level), sizes[-1]))
         bounds = ops.Gather()(level, bounds)
-    places = values
-    if _is_halved(values.dtype):
-        places = ops.stack([ops.cast(values, INT64) // _HALF, ops.cast(values, INT64) % _HALF], -1)
+    places = to_floats(values)
     sizes.append(lengths_of(bounds) * ops.Prod()(ops.shape_of(places)[1:]))
     fields.append(padded_rows(ops.reshape(places, [-1]), sizes[-1]))
     starts = ops.CumSum()(ops.vector([2 * len(fields), *[ops.dim(field, 1) for field in fields[:-1]]]))
@@ -57,11 +69,9 @@ def unpack_rows(records: Value, depth: int, dtype: DType) -> tuple[list[Value], 
         return kept_values(table, (columns >= start) & (columns < start + size))[0]
 
     splits = [splits_of(ops.cast(field(1 + level), INT64)) for level in range(depth)]
-    values = field(field_count - 1)
-    if _is_halved(dtype):
-        values = ops.cast(values[::2], INT64) * _HALF + ops.cast(values[1::2], INT64)
+    values = from_floats(field(field_count - 1), dtype)
     inner = [longest(header[:, 2 * field_count + axis]) for axis in range(inner_rank)]
-    return splits, ops.reshape(ops.cast(values, dtype), [splits[-1][-1], *inner])
+    return splits, ops.reshape(values, [splits[-1][-1], *inner])
 
 
 def stack_records(items: Value) -> Value:

@@ -57,6 +57,19 @@ def until_large(x):
     return count, y, seen.stack()
 
 
+def branch_gradient(x):
+    """The branches hand their inner tensors to the gradient in optionals."""
+    y = tf.cond(x[0] > 0, lambda: tf.sin(x * x) * tf.gather(x, tf.argmax(x)), lambda: tf.tanh(x[1:] * 2))
+    return tf.gradients(y, x)
+
+
+def looped_branch_gradient(x):
+    def step(i, y):
+        return i + 1, tf.cond(i > 0, lambda: tf.sin(y * y), lambda: tf.tanh(y * 2))
+
+    return tf.gradients(tf.while_loop(lambda i, _: i < 3, step, [0, x])[1], x)
+
+
 def written_at(where):
     def function(x):
         def step(i, items):
@@ -129,5 +142,8 @@ SAMPLES = [
     *[tf_function("Merge", hand_wired, f32(p), f32(q), X) for p, q in ((1, 1), (1, -1), (-1, 1))],
     tf_function("Merge", lambda x: hand_wired(tf.constant(1.0), tf.constant(-1.0), x), X),
     tf_function("Switch", lambda p, x: raw.Switch(data=x, pred=p > 0)[1] * x, i32(1), X),
+    *[tf_function("Optional", branch_gradient, f32([first, 1.5, -1])) for first in (0.5, -0.5)],
+    tf_function("Optional", looped_branch_gradient, floats(3)),
+    tf_function("ToBool", lambda x: [raw.ToBool(input=x[0]), raw.ToBool(input=x)], f32([0, 2])),
     tf_function("PartitionedCall", tf.function(lambda x: tf.split(x, 2)[1] * 2), floats(4)),
 ]

@@ -44,6 +44,11 @@ def _truth(x: Value) -> Value:
     return ops.NotEqual()(x, constant(b"")) if x.dtype == STRING else ops.cast(x, BOOL)
 
 
+@reads("ToBool")
+def read_to_bool(node: SourceNode, x: Value) -> Value:
+    return _truth(x)
+
+
 @reads("If", "StatelessIf", op=ops.If)
 def read_if(node: CallingNode, condition: Value, *inputs: Value) -> Results:
     node.ignore("output_shapes")
