@@ -42,6 +42,20 @@ class UnknownRankError(UnsupportedError):
     """Raised by asking for the shape of a value whose rank is open."""
 
 
+# What code that takes a node for well formed raises when it is not.
+DEFECTS = (TypeError, ValueError, LookupError, AttributeError, AssertionError, ArithmeticError, StopIteration)
+
+
+def explain(error: Exception) -> str:
+    """What is wrong with a node, for one of our errors or of the DEFECTS."""
+    if isinstance(error, GraphportError):
+        return str(error)
+    return (
+        f"its inputs or attributes do not fit the op ({type(error).__name__}: {error}). "
+        "If the model runs in its own framework, please report this, with the output of --debug."
+    )
+
+
 def suggest(name: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest known ones, if any."""
     import difflib

@@ -36,7 +36,7 @@ class Checkpoint:
         self._is_bundle = index.exists() or not prefix.is_file()
         self._shards: dict[int, memoryview] = {}
         with self._reporting_damage():
-            self._entries = dict(_table_entries(map_file(index if self._is_bundle else prefix)))
+            self._entries = dict(table_entries(map_file(index if self._is_bundle else prefix)))
             if self._is_bundle:
                 self._header = message("BundleHeaderProto").FromString(self._entries[b""])
                 if self._header.endianness != self._header.LITTLE:
@@ -120,7 +120,7 @@ class Checkpoint:
             ) from error
 
 
-def _table_entries(file: memoryview) -> Iterator[tuple[bytes, memoryview]]:
+def table_entries(file: memoryview) -> Iterator[tuple[bytes, memoryview]]:
     if len(file) < _FOOTER_SIZE or file[-len(TABLE_MAGIC) :] != TABLE_MAGIC:
         raise ValueError("its index is cut short, or is another kind of file")
     _, index_handle = _span(file, len(file) - _FOOTER_SIZE)

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from graphport import progress
-from graphport.formats.crc import masked_crc
-from graphport.formats.tensorflow_encoding import dtype_number, encode_shape, raw_bytes
+from graphport.formats.crc import masked_crc, masked_crc_of_blocks
+from graphport.formats.tensorflow_encoding import dtype_number, encode_shape, raw_blocks
 from graphport.formats.tensorflow_schema import message
 from graphport.formats.wire import varint
 from graphport.ir import STRING, Value
@@ -21,36 +21,44 @@ _ALIGNMENT = 64  # so that a reader which maps the file can compute on it in pla
 
 
 def write_checkpoint(prefix: Path, tensors: Mapping[str, Value]) -> None:
-    """The constants are read one at a time, so that only one derived weight is ever in memory."""
+    """The constants are read block by block, so that no derived weight is ever whole in memory."""
     entries = {b"": message("BundleHeaderProto")(num_shards=1, version={"producer": 1}).SerializeToString()}
     total = sum((value.size or 0) * value.dtype.itemsize for value in tensors.values())
     with open(f"{prefix}.data-00000-of-00001", "wb") as file:
         for key, value in tensors.items():
             file.write(bytes(-file.tell() % _ALIGNMENT))
-            entries[key.encode()] = _write_tensor(value, file)
-            progress.report("Writing", min(file.tell(), total), total)
-    with open(f"{prefix}.index", "wb") as file:
+            entries[key.encode()] = _write_tensor(value, file, total)
+    write_index(Path(f"{prefix}.index"), entries)
+
+
+def write_index(path: Path, entries: Mapping[bytes, bytes]) -> None:
+    with open(path, "wb") as file:
         data = _write_block(entries, file)
         handles = _write_block({}, file) + _write_block({max(entries): data}, file)
         file.write(handles.ljust(_HANDLES_SIZE, b"\0") + _MAGIC)
 
 
-def _write_tensor(value: Value, file: BinaryIO) -> bytes:
+def _write_tensor(value: Value, file: BinaryIO, total: int) -> bytes:
     """Returns its entry in the table."""
-    stored: Any
+
+    def write(block: Any) -> Any:
+        file.write(block)
+        progress.report("Writing", min(file.tell(), total), total)
+        return block
+
+    start = file.tell()
     if value.dtype == STRING:  # the checksums cover the lengths as uint32, though they are stored as varints
         lengths = [len(text) for text in value.constant.flat]
         hashed = struct.pack(f"<{len(lengths)}I", *lengths)
         rest = b"".join([struct.pack("<I", masked_crc(hashed)), *value.constant.flat])
-        stored, checksum = b"".join([*map(varint, lengths), rest]), masked_crc(hashed + rest)
+        write(b"".join([*map(varint, lengths), rest]))
+        checksum = masked_crc(hashed + rest)
     else:
-        stored = raw_bytes(value)
-        checksum = masked_crc(stored)
+        checksum = masked_crc_of_blocks(map(write, raw_blocks(value)))
     entry = message("BundleEntryProto")(
-        dtype=dtype_number(value.dtype), offset=file.tell(), size=len(stored), crc32c=checksum
+        dtype=dtype_number(value.dtype), offset=start, size=file.tell() - start, crc32c=checksum
     )
     encode_shape(value.shape, entry.shape)
-    file.write(stored)
     return entry.SerializeToString()
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from math import prod
 from typing import Any
@@ -27,6 +27,7 @@ from graphport.ir import (
     is_float,
 )
 from graphport.ops.opaque import UNTYPED, is_untyped
+from graphport.passes.blocks import blocks_of
 
 ELEMENT_DTYPES: dict[int, DType] = {
     n: onnx.helper.tensor_dtype_to_np_dtype(n) for n in onnx.helper.get_all_tensor_dtypes()
@@ -140,9 +141,14 @@ def encode_tensor(value: Value, proto: Any, stream: Stream) -> None:
     elif (size := stored_bytes(element_type(dtype), value.size or 0)) < LARGE:
         proto.raw_data = bytes(_raw_data(value.constant))
     else:
-        proto.raw_data = stream.defer(size, lambda: _raw_data(value.constant))
+        proto.raw_data = stream.defer(size, lambda: map(_raw_data, _whole_bytes(value)))
     proto.data_type = element_type(dtype)
     proto.dims.extend(value.shape)
+
+
+def _whole_bytes(value: Value) -> Iterable[Array]:
+    """A block of a packed dtype could end in the middle of a byte."""
+    return [value.constant] if _is_packed(value.dtype) else blocks_of(value)
 
 
 def _raw_data(data: Array) -> Any:

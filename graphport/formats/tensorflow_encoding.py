@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from graphport.errors import UnsupportedError
 from graphport.formats.tensorflow_tensors import DTYPE_NUMBERS, RESOURCE, VARIANT
 from graphport.formats.wire import LARGE, Stream
 from graphport.ir import STRING, Array, DType, Shape, TensorType, Type, Value, constant
+from graphport.passes.blocks import blocks_of
 
 # The `out` of a node that makes a handle, such as that of a table. Sequences and optionals are variants.
 RESOURCE_HANDLE = TensorType(np.dtype([("resource", np.uint64)]), ())
@@ -39,8 +41,8 @@ def encode_shape(shape: Shape | None, proto: Any) -> None:
         proto.dim.add(size=size if isinstance(size, int) and size >= 0 else -1)
 
 
-def raw_bytes(value: Value) -> Array:
-    return np.ascontiguousarray(value.constant).reshape(-1).view(np.uint8)
+def raw_blocks(value: Value) -> Iterator[Array]:
+    return (block.view(np.uint8) for block in blocks_of(value))
 
 
 def encode_tensor(value: Value, proto: Any, stream: Stream | None) -> None:
@@ -53,7 +55,7 @@ def encode_tensor(value: Value, proto: Any, stream: Stream | None) -> None:
     elif stream is None or size < LARGE:
         proto.tensor_content = value.constant.tobytes()
     else:
-        proto.tensor_content = stream.defer(size, lambda: raw_bytes(value))
+        proto.tensor_content = stream.defer(size, lambda: raw_blocks(value))
 
 
 def encode_attribute(kind: str, setting: Any, proto: Any) -> None:

@@ -7,7 +7,7 @@ token and stays a view on the mapped file; on the way out, tokens are swapped fo
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 from google.protobuf.message import DecodeError
@@ -111,7 +111,7 @@ class Deferred(NamedTuple):
     """Bytes that are made only when it is their turn to be written."""
 
     size: int
-    make: Callable[[], Any]
+    make: Callable[[], Iterable[Any]]  # gives them in blocks
 
 
 class Stream:
@@ -120,7 +120,7 @@ class Stream:
     def __init__(self) -> None:
         self._deferred: list[Deferred] = []
 
-    def defer(self, size: int, make: Callable[[], Any]) -> bytes:
+    def defer(self, size: int, make: Callable[[], Iterable[Any]]) -> bytes:
         """What to put in a bytes field that is to hold the `size` bytes that `make` returns."""
         self._deferred.append(Deferred(size, make))
         return _token(len(self._deferred) - 1)
@@ -155,5 +155,6 @@ def total_size(pieces: list[bytes | Deferred]) -> int:
 def write_pieces(pieces: list[bytes | Deferred], file: BinaryIO) -> None:
     done, total = 0, total_size(pieces)
     for piece in pieces:
-        done += file.write(piece.make() if isinstance(piece, Deferred) else piece)
-        progress.report("Writing", done, total)
+        for block in piece.make() if isinstance(piece, Deferred) else [piece]:
+            done += file.write(block)
+            progress.report("Writing", done, total)

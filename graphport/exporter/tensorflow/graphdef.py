@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 from google.protobuf import text_format
 
+from graphport import progress
 from graphport.errors import GraphportError
 from graphport.exporter.tensorflow.names import split_port
 from graphport.exporter.tensorflow.nodes import Body, Library
@@ -28,7 +30,9 @@ def write_graph_def(graph: Graph, path: Path, notes: list[str]) -> int:
         )
     with replacing(path) as file:
         if path.suffix.lower() == ".pbtxt":
-            graph_def.ParseFromString(b"".join([p if isinstance(p, bytes) else bytes(p.make()) for p in pieces]))
+            write_pieces(pieces, binary := BytesIO())
+            graph_def.ParseFromString(binary.getvalue())
+            progress.report("Writing text")
             file.write(text_format.MessageToBytes(graph_def))
         else:
             write_pieces(pieces, file)

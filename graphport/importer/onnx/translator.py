@@ -8,7 +8,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 from graphport import ops
-from graphport.errors import GraphportError, Refusal, UnsupportedError, suggest
+from graphport.errors import DEFECTS, GraphportError, Refusal, UnsupportedError, explain, suggest
 from graphport.formats.onnx_external import Storage
 from graphport.formats.onnx_kernels import misfit
 from graphport.formats.onnx_tensors import decode_type
@@ -125,9 +125,9 @@ class Translator:
                 refusals += error.refusals or [Refusal(node.kind, node.name, str(error))]
                 skipped.update(names)
                 continue
-            except GraphportError as error:
+            except (GraphportError, *DEFECTS) as error:
                 where = node.kind if scope.is_standard else f"Node {node.name!r} ({node.kind})"
-                raise GraphportError(f"{where}: {error}") from error
+                raise GraphportError(f"{where}: {explain(error)}") from error
             for name, value in zip(names, outputs):
                 if scope.is_standard:
                     scope.values[name] = value

@@ -157,7 +157,11 @@ def _loops(nodes: Sequence[BodyNode]) -> dict[str, tuple[list[BodyNode], list[Bo
     while pending:
         node, path = pending.pop()
         if node not in paths:
-            paths[node] = path = (*path, node.attributes["frame_name"].s.decode()) if role(node) == "Enter" else path
+            paths[node] = path = (
+                (*path, node.attributes["frame_name"].s.decode(errors="backslashreplace"))
+                if role(node) == "Enter"
+                else path
+            )
             pending += [(reader, path[:-1] if role(node) == "Exit" else path) for reader in readers[node.name]]
     loops: dict[str, tuple[list[BodyNode], list[BodyNode]]] = {}
     for node in nodes:

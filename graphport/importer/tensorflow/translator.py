@@ -7,7 +7,7 @@ from math import prod
 from typing import Any
 
 from graphport import ops
-from graphport.errors import GraphportError, Refusal, UnsupportedError
+from graphport.errors import DEFECTS, GraphportError, Refusal, UnsupportedError, explain
 from graphport.formats.tensorflow_schema import message, op_defs
 from graphport.formats.tensorflow_tensors import DTYPES, Function, LongTail, decode_tensor
 from graphport.importer.tensorflow.body import Body, BodyNode, Port
@@ -87,10 +87,10 @@ class Translator:
                 skipped.add(node.name)
                 is_call = node.kind in _CALLS or node.kind in self.functions
                 outputs = error.results if is_call and isinstance(error, _IncompleteCall) else {}
-            except GraphportError as error:
+            except (GraphportError, *DEFECTS) as error:
                 if str(error).startswith("Node ") and (node.kind in _CALLS or node.kind in self.functions):
                     raise
-                raise GraphportError(f"Node {scope + node.name!r} ({node.kind}): {error}") from error
+                raise GraphportError(f"Node {scope + node.name!r} ({node.kind}): {explain(error)}") from error
             for index, value in outputs.items():
                 self.record((node.name, index), value, values, scope)
         return refusals
