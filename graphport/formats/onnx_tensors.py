@@ -26,6 +26,8 @@ from graphport.ir import (
     Value,
     is_float,
 )
+from graphport.ir.folding import refuse_huge_repeat
+from graphport.ir.types import checked_size
 from graphport.ops.opaque import UNTYPED, is_untyped
 from graphport.passes.blocks import blocks_of
 
@@ -128,13 +130,14 @@ def encode_type(type: Type, proto: Any, labels: Mapping[Dim, str]) -> None:
         proto.tensor_type.shape.SetInParent()
         for size in type.shape:
             if isinstance(size, int):
-                proto.tensor_type.shape.dim.add(dim_value=size)
+                proto.tensor_type.shape.dim.add(dim_value=checked_size(size))
             else:
                 proto.tensor_type.shape.dim.add(dim_param=labels.get(size, size and size.label))
 
 
 def encode_tensor(value: Value, proto: Any, stream: Stream) -> None:
     """Fill a TensorProto from a constant. Large data is left for `stream` to write."""
+    refuse_huge_repeat(value)
     dtype = value.dtype
     if dtype == STRING:
         proto.string_data.extend(value.constant.flat)

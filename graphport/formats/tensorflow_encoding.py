@@ -11,6 +11,8 @@ from graphport.errors import UnsupportedError
 from graphport.formats.tensorflow_tensors import DTYPE_NUMBERS, RESOURCE, VARIANT
 from graphport.formats.wire import LARGE, Stream
 from graphport.ir import STRING, Array, DType, Shape, TensorType, Type, Value, constant
+from graphport.ir.folding import refuse_huge_repeat
+from graphport.ir.types import checked_size
 from graphport.passes.blocks import blocks_of
 
 # The `out` of a node that makes a handle, such as that of a table. Sequences and optionals are variants.
@@ -38,7 +40,7 @@ def encode_shape(shape: Shape | None, proto: Any) -> None:
     proto.SetInParent()
     proto.unknown_rank = shape is None
     for size in shape or ():
-        proto.dim.add(size=size if isinstance(size, int) and size >= 0 else -1)
+        proto.dim.add(size=checked_size(size) if isinstance(size, int) and size >= 0 else -1)
 
 
 def raw_blocks(value: Value) -> Iterator[Array]:
@@ -47,6 +49,7 @@ def raw_blocks(value: Value) -> Iterator[Array]:
 
 def encode_tensor(value: Value, proto: Any, stream: Stream | None) -> None:
     """Fill a TensorProto from a constant. Large data is left for `stream` to write."""
+    refuse_huge_repeat(value)
     proto.dtype = dtype_number(value.dtype)
     encode_shape(value.shape, proto.tensor_shape)
     size = (value.size or 0) * value.dtype.itemsize

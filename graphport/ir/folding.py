@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from graphport.errors import GraphportError
+from graphport.errors import GraphportError, UnsupportedError
 from graphport.ir.dims import is_static
 from graphport.ir.op import Op
 from graphport.ir.types import Array, TensorType, Type, is_float
@@ -18,6 +18,8 @@ FREE_GROWTH = 1 << 14  # elements that a fold may add to the model
 EAGER_SIZE = 1 << 12  # larger results are computed only when read, so one weight at a time is in memory
 MOST_LAZY_OPS = 16  # reading a lazy constant repeats its whole recipe
 MOST_CONTENT = 32
+MOST_GROWTH = 64  # a chain of folds gives at most this many times its largest source, or FREE_GROWTH
+MOST_REPEATS = 1 << 24  # of one value, where each must be spelled out
 
 
 def stored_size(value: Value) -> int:
@@ -27,16 +29,31 @@ def stored_size(value: Value) -> int:
     return value.data.size if any(value.data.strides) else 1
 
 
+def is_huge_repeat(value: Value) -> bool:
+    return (value.size or 0) > stored_size(value) + MOST_REPEATS
+
+
+def refuse_huge_repeat(value: Value) -> None:
+    """For whatever is about to spell out each element of a constant."""
+    if is_huge_repeat(value):
+        raise UnsupportedError(
+            f"the constant {value.name or value.type} repeats one value more than {MOST_REPEATS:,} times, "
+            "and would have to be spelled out"
+        )
+
+
 def fold(op: Op, inputs: Sequence[Value], types: Sequence[Any]) -> list[Value] | None:
     """The outputs as constants, or None if the node is better left for run time."""
     if not types or not all(type(t) is TensorType for t in types):
         return None
     stored = sum([stored_size(value) for value in inputs])
     size = sum([prod(t.shape) for t in types]) if all(is_static(t.shape) for t in types) else None
+    seed = max([value.seed or stored_size(value) for value in inputs], default=0)
+    most = min(stored + FREE_GROWTH, MOST_GROWTH * max(seed, FREE_GROWTH))
     if size is None:
         if sum(value.size or 0 for value in inputs) > stored + FREE_GROWTH:
             return None
-    elif size > stored + FREE_GROWTH or (op.moved_inputs == 0 and _hides_size(inputs, stored)):
+    elif size > most or (op.moved_inputs == 0 and _hides_size(inputs, stored)):
         return None
 
     node = Node(op, inputs, types, None)
@@ -48,12 +65,13 @@ def fold(op: Op, inputs: Sequence[Value], types: Sequence[Any]) -> list[Value] |
             arrays = node.evaluate()
         except GraphportError:
             return None  # it may sit in a branch that is never taken; a run that reaches it reports the error
-        if sum([array.size for array in arrays]) > stored + FREE_GROWTH:
+        if sum([array.size for array in arrays]) > most:
             return None
         for output, array in zip(node.outputs, arrays):
             output.data, output.type = array, TensorType(array.dtype, array.shape)
     is_derived = any(is_float(v.dtype) and (v.name or v.origin) for v in inputs)
     for output in node.outputs:
+        output.seed = max(seed, 1)
         output.node, output.origin = None, node if node.cost or is_derived else None
     return list(node.outputs)
 

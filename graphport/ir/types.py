@@ -79,6 +79,13 @@ def is_complex(dtype: DType) -> bool:
     return dtype.kind == "c"
 
 
+def checked_size(size: int) -> int:
+    """A dimension that is about to be written."""
+    if size > INT64_MAX:
+        raise GraphportError(f"A tensor of the model would have an axis of size {size}, which no framework can hold.")
+    return size
+
+
 def dtype_name(dtype: DType) -> str:
     return "string" if dtype == STRING else dtype.name
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # Every op class by name. Operators look their ops up here, because ops are defined a layer above.
 OPS: dict[str, type[Op]] = {}
+_LONGEST_SHAPE = 1 << 16
 
 
 def _operator(name: str, swapped: bool = False) -> Any:
@@ -35,7 +36,7 @@ class Value:
     `==` is identity; the op is `Equal`.
     """
 
-    __slots__ = ("data", "graph", "index", "is_baked", "name", "node", "origin", "type", "uses")
+    __slots__ = ("data", "graph", "index", "is_baked", "name", "node", "origin", "seed", "type", "uses")
     __array_ufunc__ = None  # so that `array * value` comes to `__rmul__`
 
     def __init__(self, type: Type, graph: Graph | None, node: Node | None = None, index: int = 0) -> None:
@@ -44,6 +45,7 @@ class Value:
         self.uses: dict[Node, None] = {}  # an ordered set; not kept for constants
         self.data: Array | None = None
         self.origin: Node | None = None
+        self.seed = 0  # of a folded constant: the size of the largest constant of the model that went into it
         self.is_baked = False  # copied into an op's property, where no gradient can reach it
 
     @property
@@ -100,6 +102,8 @@ class Value:
     @property
     def content(self) -> Shape:
         """The elements of a small integer tensor, flat, as far as they are known."""
+        if (self.size or 0) > _LONGEST_SHAPE:
+            raise GraphportError(f"{self.type} is too long to be a list of sizes or axes")
         if self.is_constant:
             return tuple(self.constant.ravel().tolist())
         if self.size is None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from graphport.errors import Refusal, UnsupportedError
+from graphport.errors import DEFECTS, GraphportError, Refusal, UnsupportedError, explain
 from graphport.ir import Graph, Op, TensorType, Type, Value, as_list, constant, is_static
 from graphport.mappings.table import Table
 from graphport.ops.opaque import ABSENT, Opaque
@@ -66,6 +66,8 @@ class Target:
                     except UnsupportedError as error:
                         outputs = Graph.append(lowered, node.op, inputs, types)
                         failures[lowered.nodes[-1]] = (node, error)
+                    except DEFECTS as error:
+                        raise GraphportError(f"Node {node.name!r} ({node.op.name}): {explain(error)}") from error
                     for old, new in zip(node.outputs, outputs):
                         values[old] = new
                         if new.name is None and new.node is not None:

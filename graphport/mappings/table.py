@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from graphport import ops
 from graphport.errors import GraphportError
 from graphport.ir import INT64, Array, Op, Value, constant
+from graphport.ir.folding import refuse_huge_repeat
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 NEWEST = 10**6
@@ -49,6 +50,8 @@ def choice(node: SourceNode, key: str, *allowed: str) -> str:
 
 def fixed(value: Value) -> Array:
     """The data of an input that must be a constant, because it goes into a property or decides what is built."""
+    if value.is_constant:
+        refuse_huge_repeat(value)
     data, pending = value.constant, [value]
     while pending:
         source = pending.pop()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -33,6 +34,8 @@ from graphport.ir import (
 )
 
 Program = Callable[..., list[Any]]
+MOST_TRACES = 256  # of one body: a loop is traced until its types settle, and nested loops multiply that
+_TRACES = ContextVar("how often the enclosing loops have been traced", default=1)
 
 
 def _seen_from_outside(type: Any, inputs: Sequence[Value]) -> Any:
@@ -227,8 +230,13 @@ def loop(
         return [scalar(go_on, BOOL), *results]
 
     types = [join_types(state.type, state.type) for state in states]
-    while True:  # widen the states' types until they cover what a step gives back
-        graph = trace(step, [TensorType(INT64, ()), *types])
+    outer = _TRACES.get()
+    for traces in range(outer, MOST_TRACES + 1, outer):  # widen the types until they cover what a step gives back
+        token = _TRACES.set(traces)
+        try:
+            graph = trace(step, [TensorType(INT64, ()), *types])
+        finally:
+            _TRACES.reset(token)
         wider = [
             _widen(type, formal.type, result.type)
             for type, formal, result in zip(types, graph.inputs[1:], graph.outputs[1:])
@@ -237,6 +245,7 @@ def loop(
             shared = close(graph)
             return While(body=graph, states=len(states)).apply(scalar(limit, INT64), scalar(go, BOOL), *states, *shared)
         types = wider
+    raise GraphportError("loops are nested too deeply for their types to be worked out")
 
 
 def _widen(declared: Any, formal: Type, result: Type) -> Type:

@@ -19,17 +19,19 @@ from graphport.importer.tensorflow.inputs import type_of
 from graphport.importer.tensorflow.live import as_saved_model, load_tensorflow
 from graphport.importer.tensorflow.saved_model import choose_meta_graph
 from graphport.ir import STRING, Graph
-from graphport.verification.safety import LOADING_OPS, require_harmless
+from graphport.verification.safety import require_harmless
 from graphport.verification.sides import Arrays, CannotJudge, Side
 
 
 class TensorflowSide(Side):
     runtime = "TensorFlow"
 
-    def __init__(self, title: str, graph: Graph, session: Any, tensors: dict[str, str], fixed: Arrays) -> None:
-        """`tensors` maps a signature's keys to the graph's names; `fixed` is fed on every run."""
+    def __init__(
+        self, title: str, graph: Graph, session: Any, tensors: dict[str, str], fixed: Arrays, checked: set[str]
+    ) -> None:
+        """`tensors` maps a signature's keys to the graph's names; `fixed` is fed on every run; only `checked` nodes may run."""
         super().__init__(title, graph)
-        self._session, self._tensors, self._fixed = session, tensors, fixed
+        self._session, self._tensors, self._fixed, self._checked = session, tensors, fixed, checked
 
     def _fetch(self, feeds: Arrays, names: list[str]) -> Arrays:
         fed = {self._tensors.get(f"in {name}", name): array for name, array in (self._fixed | feeds).items()}
@@ -48,7 +50,7 @@ class TensorflowSide(Side):
         visible = {
             y.name
             for op in graph.get_operations()
-            if graph.is_fetchable(op)
+            if op.name in self._checked and graph.is_fetchable(op)
             for y in op.outputs
             if y.dtype.is_numpy_compatible
         }
@@ -89,7 +91,7 @@ def open_tensorflow(title: str, graph: Graph, model: Any, options: dict[str, Any
 
     meta_graph = _meta_graph(found, request)
     fed = {port_name(port) for key, port in tensors.items() if key.startswith("in ")}
-    require_harmless(meta_graph.graph_def, [port_name(port) for _, port in cuts.outputs], fed)
+    checked = require_harmless(meta_graph.graph_def, [port_name(port) for _, port in cuts.outputs], fed)
     folder = found.path.parent if found.path else Path()
     files = {port_name(port): str(file_beside(found.path, name, "asset")) for port, name in source.assets.items()}
     steps = (
@@ -99,9 +101,11 @@ def open_tensorflow(title: str, graph: Graph, model: Any, options: dict[str, Any
         prefix = folder / "variables" / "variables" if found.kind == SAVED_MODEL else found.checkpoint
         files[meta_graph.saver_def.filename_tensor_name] = str(prefix)
         steps = [meta_graph.saver_def.restore_op_name, *steps]
-    require_harmless(meta_graph.graph_def, steps, files, LOADING_OPS)
+    require_harmless(meta_graph.graph_def, [f"^{step}" for step in steps], files, may_load=True)
     session = _start(meta_graph.graph_def, steps, files)
-    return TensorflowSide(title, graph, session, {key: port_name(port) for key, port in tensors.items()}, fixed)
+    return TensorflowSide(
+        title, graph, session, {key: port_name(port) for key, port in tensors.items()}, fixed, checked
+    )
 
 
 def _meta_graph(found: Located, request: Request) -> Any:

@@ -9,7 +9,7 @@ from graphport.exporter.tensorflow.nodes import constants_in
 from graphport.formats.tensorflow_encoding import dtype_number
 from graphport.formats.tensorflow_kernels import workable_dtypes
 from graphport.ir import STRING, Graph, TensorType, Type, Value, is_complex, is_float
-from graphport.ir.folding import stored_size
+from graphport.ir.folding import is_huge_repeat, stored_size
 from graphport.ops.opaque import Opaque
 
 _LARGE = 1 << 14  # elements; from here on any numeric constant goes to the checkpoint, which has no size limit
@@ -55,7 +55,7 @@ def _carries_gradients(type: Type) -> bool:
 
 
 def _can_learn(value: Value) -> bool:
-    return _carries_gradients(value.type) and value.rank > 0 and bool(value.size)
+    return _carries_gradients(value.type) and value.rank > 0 and bool(value.size) and not is_huge_repeat(value)
 
 
 def _looks_learned(value: Value) -> bool:

@@ -126,6 +126,8 @@ class Translator:
                 skipped.update(names)
                 continue
             except (GraphportError, *DEFECTS) as error:
+                if str(error).count("Node '") > 2:  # the innermost few say where it is
+                    raise
                 where = node.kind if scope.is_standard else f"Node {node.name!r} ({node.kind})"
                 raise GraphportError(f"{where}: {explain(error)}") from error
             for name, value in zip(names, outputs):

@@ -204,5 +204,7 @@ class _Region:
         except UnsupportedError:
             raise
         except GraphportError as error:
+            if str(error).startswith("Loop "):
+                raise
             raise GraphportError(f"Loop {self.scope + frame.name!r}: {error}") from error
         self._give([(node.name, 0) for node in frame.exits], evaluate(frame.exits, 0, last))

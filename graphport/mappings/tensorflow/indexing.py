@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from graphport import ops
 from graphport.ir import BOOL, INT32, INT64, TensorType, Value, is_float, normalize_axis
+from graphport.ir.folding import is_huge_repeat
 from graphport.mappings import SourceNode, emit
 from graphport.mappings.tensorflow import reads, row, writes
 from graphport.mappings.tensorflow.emitted import emitted_as
@@ -45,7 +46,8 @@ def read_dynamic_stitch(node: SourceNode, *inputs: Value) -> Value:
 
 def from_start(indices: Value, sizes: Value) -> Value:
     """`indices` with none that counts from the end, which TensorFlow does not know."""
-    if indices.dtype.kind == "u" or (indices.is_constant and not (indices.constant < 0).any()):
+    is_known = indices.is_constant and not is_huge_repeat(indices)
+    if indices.dtype.kind == "u" or (is_known and not (indices.constant < 0).any()):
         return indices
     indices = indices if indices.dtype == INT32 else ops.cast(indices, INT64)
     return ops.Where()(indices < 0, indices + ops.cast(sizes, indices.dtype), indices)
