@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import json
+import signal
 import sys
 from pathlib import Path
 from typing import Any
@@ -63,6 +64,7 @@ cli.command_class = Command
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a half-written file is removed then too
     gc.disable()  # a command makes one graph and keeps it to the end, so collecting would only take time
     try:
         cli()

@@ -8,6 +8,7 @@ import graphport
 from graphport import GraphportError, UnsupportedError
 from tests import judges
 from tests.onnx_models import parse
+from tests.oversized import nested_loops
 from tests.samples import floats
 
 LOCAL = ', "local": 1'
@@ -123,15 +124,6 @@ def test_all_refusals_come_at_once():
     with pytest.raises(UnsupportedError, match="bend=1") as caught:
         graphport.load(model)
     assert [refusal.op for refusal in caught.value.refusals] == ["Relu", "Unheard", "Unseen"]
-
-
-def nested_loops(depth):
-    body = "s0 = Concat <axis = 0> (v0, v0)"
-    for level in range(depth):
-        inner = f"b (int64 i{level}, bool c{level}, float[?] v{level}) => (bool c{level}, float[?] s{level})"
-        reset = f"u{level} = Constant <value_floats = [1.0]> ()"
-        body = f'{reset} s{level + 1} = Loop <body = {inner} {{ {body} }}> (n, "", u{level})'
-    return f"net (int64 n) => (float[?] s{depth}) {{ {body} }}"
 
 
 def doubling_functions(depth):

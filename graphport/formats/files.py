@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import mmap
 import os
 from collections.abc import Iterator
@@ -11,15 +12,20 @@ from typing import BinaryIO
 
 from graphport.errors import GraphportError
 
+_LFS_POINTER = b"version https://git-lfs"
+
 
 def map_file(path: Path) -> memoryview:
     try:
         with open(path, "rb") as file:
             if os.fstat(file.fileno()).st_size == 0:
                 return memoryview(b"")
-            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     except OSError as error:
         raise GraphportError(f"Cannot read {path}: {error.strerror}.") from error
+    if _LFS_POINTER in bytes(data[: len(codecs.BOM_UTF8 + _LFS_POINTER)]):
+        raise GraphportError(f"{path} is a Git LFS pointer. Fetch the real file with `git lfs pull`.")
+    return data
 
 
 def file_beside(model_path: Path | None, location: str, what: str) -> Path:
@@ -43,7 +49,9 @@ def file_beside(model_path: Path | None, location: str, what: str) -> Path:
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is complete. `path` may be a mapped source."""
-    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
+    if os.path.isdir(path):
+        raise GraphportError(f"Cannot write {path}: it is a folder. Name a file.")
+    partial = path.with_name(f".{os.urandom(4).hex()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

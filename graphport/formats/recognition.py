@@ -157,8 +157,6 @@ def _recognize(data: memoryview, path: Path) -> tuple[str, bool]:
 def _foreign(head: bytes) -> str | None:
     """What to say of a file that is known not to be a model that can be read."""
     start = head.removeprefix(codecs.BOM_UTF8).lstrip().lower()
-    if start.startswith(b"version https://git-lfs"):
-        return "is a Git LFS pointer, not the model. Fetch the real file with `git lfs pull`."
     if start.startswith((b"<!doctype", b"<html", b"<head", b"<?xml", b"<!--")):
         return "is an HTML or XML page, not a model. Download it again from the link to the raw file."
     if head[4:8] == b"TFL3":

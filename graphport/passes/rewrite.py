@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar
 
 from graphport.ir import Graph, Node, Op, Results, Value, as_list
@@ -28,16 +29,16 @@ class Rules:
 
     def __call__(self, graph: Graph, *context: Any) -> None:
         """Each rule gets `context` after the node."""
-        by_op = {op: rules for op in OPS.values() if (rules := self._rules_for(op))}
+        rules_for = cache(self._rules_for)
 
         def apply(node: Node) -> Results | None:
-            for rule in by_op.get(type(node.op), ()):
+            for rule in rules_for(type(node.op)):
                 if (results := rule(node, *context)) is not None:
                     return results
             return None
 
         def run(graph: Graph) -> None:
-            if any(type(node.op) in by_op or node.op.graphs for node in graph.nodes):
+            if any(rules_for(type(node.op)) or node.op.graphs for node in graph.nodes):
                 sweep(graph, apply, run)
 
         run(graph)

@@ -14,6 +14,8 @@ from graphport.formats.tensorflow_tensors import DTYPE_NUMBERS
 from graphport.ir import Graph, TensorType
 from graphport.passes import optimize
 
+_OTHER_FORMATS = (".tflite", ".h5", ".keras", ".pt", ".pth", ".ort", ".mlmodel", ".json", ".safetensors")
+
 
 def export_tensorflow(graph: Graph, path: Path) -> Written:
     """A frozen GraphDef for `.pb` and `.pbtxt`, else a SavedModel."""
@@ -40,6 +42,11 @@ def _check_interface(graph: Graph) -> None:
 
 
 def _check_replaceable(path: Path) -> None:
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise GraphportError(
+            f"graphport does not write {path.suffix} files. "
+            "Name a .onnx, .pb or .pbtxt file, or a folder for a SavedModel."
+        )
     names = {entry.name for entry in entries_of(path)}
     if names and names.isdisjoint({"saved_model.pb", "saved_model.pbtxt"}):
         raise GraphportError(f"{path} is a folder that holds no SavedModel, so it is not replaced. Name a new folder.")

@@ -194,7 +194,7 @@ class _Region:
             return [*evaluate([frame.condition], None, following), *following]
 
         for node in frame.level.units:  # before V3, a TensorArray's first flow is a number, and its handle the list
-            if node.kind in _OLD_ARRAY_WRITES:
+            if node.kind in _OLD_ARRAY_WRITES and node.inputs:
                 handle, flow = (frame.level.origin(port) for port in (node.inputs[0], node.inputs[-1]))
                 if flow in starts and not isinstance(starts[flow].type, SequenceType):
                     starts[flow] = self.value(handle)

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from graphport.errors import GraphportError, Refusal, UnsupportedError
 from graphport.importer.tensorflow.body import BodyNode, Port
+from graphport.importer.tensorflow.library import MOST_NESTED_CALLS
 
 # The role that each op plays. Lowering a Case gives `_SwitchN`.
 ROLES = {
@@ -157,11 +158,11 @@ def _loops(nodes: Sequence[BodyNode]) -> dict[str, tuple[list[BodyNode], list[Bo
     while pending:
         node, path = pending.pop()
         if node not in paths:
-            paths[node] = path = (
-                (*path, node.attributes["frame_name"].s.decode(errors="backslashreplace"))
-                if role(node) == "Enter"
-                else path
-            )
+            if role(node) == "Enter":
+                path = (*path, node.attributes["frame_name"].s.decode(errors="backslashreplace"))
+                if len(path) > MOST_NESTED_CALLS:
+                    raise UnsupportedError(f"its loops are nested more than {MOST_NESTED_CALLS} deep")
+            paths[node] = path
             pending += [(reader, path[:-1] if role(node) == "Exit" else path) for reader in readers[node.name]]
     loops: dict[str, tuple[list[BodyNode], list[BodyNode]]] = {}
     for node in nodes:
