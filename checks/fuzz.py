@@ -29,10 +29,11 @@ from fixtures.small_models import write_small_models
 from graphport.errors import DEFECTS
 from graphport.formats.checkpoint import table_entries
 from graphport.formats.checkpoint_writer import write_index
+from graphport.formats.tensorflow_encoding import encode_attribute
 from graphport.formats.tensorflow_schema import message, op_defs
 from graphport.mappings.tensorflow import table
 
-SECONDS, MEMORY, FILE_SIZE = 5, 1 << 30, 1 << 26  # of one input
+SECONDS, MEMORY, FILE_SIZE = 3, 1 << 30, 1 << 26  # of one input
 NUMBERS = [0, 0, 1, 1, 2, 3, 4, 7, 9, 20, -1, -1, -2, -9, 255, 1 << 16, 2**31 - 1, -(2**31), 1 << 40, 2**63 - 1]
 FLOATS = [0.0, -1.0, 0.5, 1e-30, 1e9, 1e30, float("inf"), float("nan")]
 TARGETS = ["out.onnx", "out.onnx", "out.onnx", "out.pb", "out.pb", "out"]
@@ -75,10 +76,17 @@ def fields_in(proto):
 
 
 @cache
+def onnx_schemas():
+    """Those of the standard ops at the small models' opset."""
+    names = sorted({schema.name for schema in onnx.defs.get_all_schemas()})
+    return [onnx.defs.get_schema(name, 18) for name in names if onnx.defs.has(name, 18)]
+
+
+@cache
 def op_names(field_name):
     if field_name == "op":
         return sorted(kind for kind in table.load().readers if kind in op_defs())
-    return sorted({schema.name for schema in onnx.defs.get_all_schemas()})
+    return [schema.name for schema in onnx_schemas()]
 
 
 def other_value(field, peers, random):
@@ -94,6 +102,36 @@ def other_value(field, peers, random):
         number = random.choice(NUMBERS).to_bytes(8, "little", signed=True)
         return random.choice([mutate_bytes(data, random), (number + data[8:])[: len(data)]])
     return random.choice(FLOATS if field.type in (Field.TYPE_FLOAT, Field.TYPE_DOUBLE) else NUMBERS)
+
+
+def refit_tensorflow(node, random):
+    """Give a node the inputs and attributes that its new op needs, so that it gets as far as the mapping."""
+    definition, inputs = op_defs()[node.op], list(node.input) or ["x"]
+    node.input[:] = [random.choice(inputs) for _ in definition.input_arg]
+    lengths = {argument.number_attr for argument in definition.input_arg}
+    for attribute in definition.attr:
+        if attribute.name not in node.attr and not attribute.HasField("default_value"):
+            kind = attribute.type.removeprefix("list(").removesuffix(")")
+            choices = {"int": NUMBERS, "float": FLOATS, "type": [1, 1, 1, 3, 9], "shape": [[2]], "bool": [True]}
+            settings = choices.get(kind, attribute.allowed_values.list.s or [b"a"])
+            if attribute.name in lengths or kind in ("func", "tensor"):
+                node.attr[attribute.name].i = 1
+            else:
+                items = random.choices(settings, k=1 if kind == "type" else random.choice([1, 2, 4]))
+                encode_attribute(
+                    attribute.type, items[0] if kind == attribute.type else items, node.attr[attribute.name]
+                )
+
+
+def refit_onnx(node, random):
+    schema, inputs = onnx.defs.get_schema(node.op_type, 18), list(node.input) or ["x"]
+    node.input[:] = random.choices(inputs, k=random.randint(schema.min_input, min(schema.max_input, 9)))
+    del node.attribute[:]
+    for name, attribute in sorted(schema.attributes.items()):
+        number = random.choice(NUMBERS)
+        settings = {"INT": number, "INTS": [number, random.choice(NUMBERS)], "FLOAT": random.choice(FLOATS)}
+        if attribute.type.name in settings and (attribute.required or random.randrange(3) == 0):
+            node.attribute.append(onnx.helper.make_attribute(name, settings[attribute.type.name]))
 
 
 def mutate_message(proto, random):
@@ -122,6 +160,8 @@ def mutate_message(proto, random):
                 setattr(holder, field.name, value)
         except (ValueError, TypeError):  # the field cannot hold it
             holder.ClearField(field.name)
+        if field.name in ("op", "op_type") and hasattr(holder, "input") and random.randrange(4):
+            (refit_tensorflow if field.name == "op" else refit_onnx)(holder, random)
 
 
 def mutated(data, message_class, random, is_text=False):

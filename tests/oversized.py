@@ -1,5 +1,6 @@
 """Tiny models that ask for a huge amount of work. `python -m tests.oversized FOLDER` tries each under caps."""
 
+import json
 import resource
 import sys
 from functools import partial

@@ -11,6 +11,7 @@ from graphport import ops
 from graphport.errors import GraphportError
 from graphport.ir import INT64, Array, Op, Value, constant
 from graphport.ir.folding import refuse_huge_repeat
+from graphport.ops.families import require_integer
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 NEWEST = 10**6
@@ -175,6 +176,8 @@ class Row:
             if position < len(inputs) and (source := inputs[position]) is not None:
                 operands[position] = None
                 is_tuple = "tuple" in self.op.properties[key]
+                if "int" in self.op.properties[key] and "float" not in self.op.properties[key]:
+                    require_integer(source, f"its {key}")
                 if source.is_constant or late:
                     settings[key] = (
                         fixed(source).ravel().tolist() if is_tuple else self._typed(key, fixed(source).item())

@@ -21,7 +21,8 @@ _HARMLESS_STATE = re.compile(
 )
 # For each op that loading may use, the input that names its file.
 _LOADING_OPS = {
-    "RestoreV2": 0, "Restore": 0, "RestoreSlice": 0, "InitializeTableFromTextFile": 1, "InitializeTableFromTextFileV2": 1,
+    "RestoreV2": 0, "Restore": 0, "RestoreSlice": 0,
+    "InitializeTableFromTextFile": 1, "InitializeTableFromTextFileV2": 1,
 }  # fmt: skip
 _MOST_HOPS = 8  # from a file's name to the op that opens it
 
@@ -104,7 +105,7 @@ def _with_stand_ins(names: list[str], functions: dict[str, Any]) -> list[Any]:
 
 
 def _prints_to_file(node: Any) -> bool:
-    stream = node.attr["output_stream"] if "output_stream" in node.attr else None
+    stream = node.attr.get("output_stream")
     return stream is not None and bool(stream.s.startswith(b"file") or stream.placeholder)
 
 

@@ -29,7 +29,7 @@ class TensorflowSide(Side):
     def __init__(
         self, title: str, graph: Graph, session: Any, tensors: dict[str, str], fixed: Arrays, checked: set[str]
     ) -> None:
-        """`tensors` maps a signature's keys to the graph's names; `fixed` is fed on every run; only `checked` nodes may run."""
+        """`tensors` maps a signature's keys to the graph's names; `fixed` is always fed; `checked` nodes may run."""
         super().__init__(title, graph)
         self._session, self._tensors, self._fixed, self._checked = session, tensors, fixed, checked
 

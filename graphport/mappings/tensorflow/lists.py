@@ -32,7 +32,12 @@ def _holds_records(node: SourceNode) -> bool:
 
 def _elements(node: SourceNode, shape: Value) -> tuple[DType, Value]:
     """The dtype and the shape of a list's elements."""
-    return (FLOAT64, constant(-1)) if _holds_records(node) else (node.get("element_dtype", node.get("dtype")), shape)
+    if _holds_records(node):
+        return FLOAT64, constant(-1)
+    dtype = node.get("element_dtype", node.get("dtype"))
+    if dtype is None or isinstance(dtype, int):
+        raise UnsupportedError("the elements of a list must have the dtype of a tensor")
+    return dtype, shape
 
 
 def _stack(node: SourceNode, items: Value, shape: Value) -> Value:
