@@ -7,8 +7,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from graphport.errors import GraphportError
+from graphport.errors import GraphportError, UnsupportedError
 from graphport.ir import BOOL, DType, Node, Op, TensorType, Value, broadcast_shapes, constant, dtype_name, is_integer
+
+MOST_UNROLLED = 1 << 14
+
+
+def unrolled(count: int) -> range:
+    """For a loop that builds nodes, as many times as a property or a size says."""
+    if count > MOST_UNROLLED:
+        raise UnsupportedError(f"it would have to be written out in {count:,} parts; the limit is {MOST_UNROLLED:,}")
+    return range(count)
 
 
 def common_dtype(*inputs: Value) -> DType:

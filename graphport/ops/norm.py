@@ -7,8 +7,9 @@ from math import prod
 
 from graphport import ops
 from graphport.errors import GraphportError
-from graphport.ir import FLOAT32, Op, TensorType, Value, normalize_axis
+from graphport.ir import FLOAT32, INT64_MAX, Op, TensorType, Value, normalize_axis
 from graphport.ir.types import NARROW_FLOATS
+from graphport.ops.families import unrolled
 from graphport.ops.window import per_channel, sizes_of
 
 
@@ -123,6 +124,8 @@ class LocalResponseNorm(Op):
 
     def expand(self, x: Value) -> Value:
         wide, channels, rest = widened(x), ops.dim(x, 1), [0] * (x.rank - 2)
-        squares = ops.pad(wide * wide, [self.before, *rest], [self.after, *rest])
-        total = ops.add_all(*[squares[:, start : start + channels] for start in range(self.before + self.after + 1)])
+        reach = max(x.shape[1] - 1, 0) if isinstance(x.shape[1], int) else INT64_MAX  # beyond it lie only zeros
+        before, after = min(self.before, reach), min(self.after, reach)
+        squares = ops.pad(wide * wide, [before, *rest], [after, *rest])
+        total = ops.add_all(*[squares[:, start : start + channels] for start in unrolled(before + after + 1)])
         return ops.cast(wide * ops.reshape_like(total * self.alpha + self.bias, x) ** -self.beta, x.dtype)

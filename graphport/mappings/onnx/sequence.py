@@ -89,7 +89,7 @@ def write_is_gap(op: sequence.SequenceIsGap, items: Value, position: Value) -> V
 
 @reads("Optional", op=optional.OptionalOf)
 def read_optional(node: SourceNode, value: Value | None = None) -> Value:
-    element = node.get("type")
+    element = node["type"] if value is None else node.get("type")
     return optional.OptionalOf(element=element)() if value is None else optional.OptionalOf()(value)
 
 
