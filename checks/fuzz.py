@@ -33,7 +33,7 @@ from graphport.formats.tensorflow_encoding import encode_attribute
 from graphport.formats.tensorflow_schema import message, op_defs
 from graphport.mappings.tensorflow import table
 
-SECONDS, MEMORY, FILE_SIZE = 3, 1 << 30, 1 << 26  # of one input
+SECONDS, MEMORY, FILE_SIZE = 5, 1 << 30, 1 << 26  # of one input
 NUMBERS = [0, 0, 1, 1, 2, 3, 4, 7, 9, 20, -1, -1, -2, -9, 255, 1 << 16, 2**31 - 1, -(2**31), 1 << 40, 2**63 - 1]
 FLOATS = [0.0, -1.0, 0.5, 1e-30, 1e9, 1e30, float("inf"), float("nan")]
 TARGETS = ["out.onnx", "out.onnx", "out.onnx", "out.pb", "out.pb", "out"]

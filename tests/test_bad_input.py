@@ -88,7 +88,7 @@ def held_up(*arguments, **options):
 )
 def test_a_truncated_source_leaves_the_old_target(source, file, words, target):
     graphport.convert(source, target)
-    os.truncate(file, os.path.getsize(file) - 30)
+    os.truncate(file, os.path.getsize(file) // 2)
     assert_refused(words, source, target)
 
 

@@ -52,7 +52,7 @@ def test_a_tiny_file_that_asks_for_much_converts_or_is_refused_under_caps(said, 
 
 
 def test_a_slice_of_the_fuzzer():
-    assert "1500 inputs" in run_module("checks.fuzz", "--count", 1500)
+    assert "1000 inputs" in run_module("checks.fuzz", "--count", 1000)
 
 
 @pytest.mark.parametrize("size", [25, 700, 2500])

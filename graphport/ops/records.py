@@ -11,6 +11,7 @@ from __future__ import annotations
 from graphport import ops
 from graphport.errors import UnsupportedError
 from graphport.ir import FLOAT64, INT64, STRING, DType, Value, dtype_name, is_complex, is_integer
+from graphport.ops.families import unrolled
 from graphport.ops.ragged import lengths_of, longest, padded_rows, splits_of
 from graphport.ops.sequence import SequenceAt, SequenceStack, build, length, list_type, sizes_along
 from graphport.ops.sparse import kept_values
@@ -68,7 +69,7 @@ def unpack_rows(records: Value, depth: int, dtype: DType) -> tuple[list[Value], 
         start, size = header[:, index, None], header[:, field_count + index, None]
         return kept_values(table, (columns >= start) & (columns < start + size))[0]
 
-    splits = [splits_of(ops.cast(field(1 + level), INT64)) for level in range(depth)]
+    splits = [splits_of(ops.cast(field(1 + level), INT64)) for level in unrolled(depth)]
     values = from_floats(field(field_count - 1), dtype)
     inner = [longest(header[:, 2 * field_count + axis]) for axis in range(inner_rank)]
     return splits, ops.reshape(values, [splits[-1][-1], *inner])

@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from graphport import ops
 from graphport.ir import INT64, Op, Results, Value, constant
+from graphport.ops.families import unrolled
 from graphport.ops.ragged import locate, longest
 from graphport.ops.segments import count_ids
 from graphport.ops.sorting import unique
@@ -16,7 +17,7 @@ def strides(shape: Value) -> Value:
 
     A sparse shape may pass 2**53, where some runtimes' reductions round; single products and sums do not.
     """
-    sizes = [shape[axis] for axis in range(shape.static_dim(0))]
+    sizes = [shape[axis] for axis in unrolled(shape.static_dim(0))]
     return ops.vector(list(accumulate(sizes[::-1], ops.Mul(), initial=constant(1)))[::-1])
 
 

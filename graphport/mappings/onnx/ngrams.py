@@ -8,6 +8,7 @@ from graphport import ops
 from graphport.ir import FLOAT32, INT64, STRING, Array, Value, constant
 from graphport.mappings import SourceNode
 from graphport.mappings.onnx import reads
+from graphport.ops.families import unrolled
 from graphport.ops.strings import strings
 from graphport.ops.tables import Find
 
@@ -33,7 +34,7 @@ def _count_grams(node: SourceNode, x: Value) -> Value:
         grams = section.reshape(-1, length)
         shape = [ops.dim(x, 0), len(grams) + 1]  # the last column takes the misses
         total = ops.full(shape, 0, FLOAT32)
-        strides = range(1, node["max_skip_count"] + 2)
+        strides = unrolled(node["max_skip_count"] + 2)[1:]
         if node["min_gram_length"] <= length <= node["max_gram_length"] and len(grams):
             found = ops.concat([_match(tokens, grams, stride) for stride in (strides if length > 1 else [1])], 1)
             total = ops.ScatterElements(axis=1, reduction="add")(

@@ -7,6 +7,7 @@ from graphport.ir import INT64, Results, Value
 from graphport.mappings import Attr, SourceNode
 from graphport.mappings.tensorflow import reads, row
 from graphport.mappings.tensorflow.slicing import strided_key
+from graphport.ops.families import unrolled
 from graphport.ops.rearranging import EnsureShape, ReverseSequence, roll
 from graphport.ops.sparse import unravel
 
@@ -30,7 +31,7 @@ def read_roll(node: SourceNode, x: Value, shifts: Value, axes: Value) -> Value:
 def read_dynamic_partition(node: SourceNode, x: Value, partitions: Value) -> Results:
     rows = ops.reshape(x, [ops.size_of(partitions), ops.shape_of(x)[ops.rank_of(partitions) :]])
     partitions = ops.reshape(partitions, [-1])
-    return [ops.compress(rows, ops.Equal()(partitions, index)) for index in range(node["num_partitions"])]
+    return [ops.compress(rows, ops.Equal()(partitions, index)) for index in unrolled(node["num_partitions"])]
 
 
 @reads("ParallelConcat", op=ops.Concat)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from graphport import ops
+from graphport.errors import GraphportError
 from graphport.ir import FLOAT32, INT64, Results, Value, is_static, normalize_axes
 from graphport.ir.folding import MOST_CONTENT
 from graphport.ir.types import NARROW_FLOATS
@@ -65,6 +66,8 @@ def read_zeros_like(node: SourceNode, x: Value) -> Value:
 
 @reads("OnesLike", op=ops.BroadcastTo)
 def read_ones_like(node: SourceNode, x: Value) -> Value:
+    if x.dtype.hasobject:
+        raise GraphportError("strings have no ones")
     return ops.ones_like(x)
 
 
