@@ -243,6 +243,9 @@ class Reciprocal(Ufunc):
     def expand(self, x: Value) -> Value:
         return 1 / x
 
+    def gradient(self, node: Node, grad: Value) -> Gradients:
+        return [times_slope(grad, -(node.output * node.output))]
+
 
 class Maximum(Ufunc):
     """NaN wins. At a tie the gradient goes to the first input."""
@@ -272,6 +275,13 @@ class Clip(Elementwise):
 
     def compute(self, x: Array, low: Array, high: Array) -> Array:
         return np.clip(x, low, high)
+
+
+def times_slope(grad: Value, slope: Value) -> Value:
+    """A gradient of zero stays zero where the slope is not finite, so that a Where can guard a root."""
+    if is_complex(grad.dtype):
+        return grad * slope
+    return grad * ops.Where()(ops.Equal()(grad, 0) & ~ops.IsFinite()(slope), 0, slope)
 
 
 def masked(x: Value, keep: Value) -> Value:

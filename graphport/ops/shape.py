@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -98,9 +99,14 @@ def sizes_in(shape: Value) -> tuple[Dim, ...]:
 
 
 class Reshape(Rearrangement):
-    """One size may be -1, for whatever is left. A size of 0 means 0."""
+    """One size may be -1, for whatever is left; beside a 0, of the sizes that are not 0. A size of 0 means 0."""
 
     def simplify(self, x: Value, shape: Value) -> Value | None:
+        if shape.size and 0 in shape.content and -1 in shape.content:
+            sizes = ops.vector([shape])
+            have, taken = (ops.Prod()(ops.Maximum()(vector, 1)) for vector in (shape_of(x), sizes))
+            left = have / taken
+            return self(x, [left if size == -1 else sizes[axis] for axis, size in enumerate(shape.content)])
         return x if x.has_rank and self.infer(x, shape).shape == x.shape else None
 
     @any_rank
@@ -119,7 +125,10 @@ class Reshape(Rearrangement):
         return TensorType(x.dtype, tuple([None if size == -1 else size for size in sizes]))
 
     def compute(self, x: Array, shape: Array) -> Array:
-        return x.reshape(shape.ravel().tolist())
+        sizes = shape.ravel().tolist()
+        if x.size == 0 and 0 in sizes and -1 in sizes:
+            sizes[sizes.index(-1)] = prod(filter(None, x.shape)) // -prod(filter(None, sizes))
+        return x.reshape(sizes)
 
     def gradient(self, node: Node, grad: Value) -> Gradients:
         return [reshape_like(grad, node.inputs[0])]

@@ -15,7 +15,7 @@ class Sqrt(Ufunc):
     ufunc = np.sqrt
 
     def gradient(self, node: Node, grad: Value) -> Gradients:
-        return [grad * 0.5 / node.output]
+        return [ops.times_slope(grad, 0.5 / node.output)]
 
 
 class Rsqrt(Elementwise):
@@ -26,7 +26,7 @@ class Rsqrt(Elementwise):
         return 1 / np.sqrt(x)
 
     def gradient(self, node: Node, grad: Value) -> Gradients:
-        return [grad * (node.output * node.output * node.output * -0.5)]
+        return [ops.times_slope(grad, node.output * node.output * node.output * -0.5)]
 
 
 class Exp(Ufunc):

@@ -1,6 +1,7 @@
 import numpy as np
+import tensorflow as tf
 
-from tests.samples import INF, NAN, bools, f32, floats, i32, i64, ints, strings, tf_op
+from tests.samples import INF, NAN, bools, f32, floats, i32, i64, ints, strings, tf_function, tf_op
 
 SPECIAL = f32([NAN, INF, -INF, 0, -1.5, 2.5, 0.5])
 DIVIDENDS, DIVISORS = i32([7, -7, 7, -7, 0, 6]), i32([2, 2, -2, -2, 3, -3])
@@ -41,6 +42,10 @@ SAMPLES = [
     ],
     *[tf_op(kind, bools(2, 4), bools(4)) for kind in ("LogicalAnd", "LogicalOr", "Equal", "NotEqual")],
     tf_op("Equal", strings(["a", "b"]), strings("b")),
+    *[
+        tf_function("guarded", lambda x, f=f: tf.where(x > 0, f(x), x), f32([-1, 0, 4]), kinks=True)
+        for f in (tf.sqrt, tf.math.rsqrt, tf.math.reciprocal)
+    ],
     tf_op("LogicalNot", bools(4)),
     tf_op("Add", floats(0, 3), floats(3)),
     tf_op("Mul", floats(2, 3, dtype=np.float16), floats(3, dtype=np.float16)),

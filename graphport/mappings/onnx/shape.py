@@ -54,8 +54,13 @@ def _as_constants(sizes: Shape, own: Shape) -> list[int] | None:
 @writes(ops.Reshape, "Reshape")
 def write_reshape(op: ops.Reshape, x: Value, shape: Value) -> Value:
     shape = ops.vector([shape])
-    if shape.size is not None and (sizes := _as_constants(shape.content, x.tensor_type.shape or ())) is not None:
-        return emit("Reshape", x, sizes)
+    if shape.size is not None:
+        told = result_types()[0].shape or shape.content
+        wanted = tuple(known if isinstance(known, int) else size for size, known in zip(shape.content, told))
+        sizes = _as_constants(wanted, x.tensor_type.shape or ())
+        # ONNX Runtime cannot work out a -1 once a size that it copies is 0.
+        if sizes is not None and (target().source == "onnx" or not {0, -1} <= set(sizes)):
+            return emit("Reshape", x, sizes)
     if target().opset >= 14:
         return emit("Reshape", x, shape, allowzero=1)
     # A 0 copies the input's size here, so an empty result is made from scratch.
