@@ -55,7 +55,8 @@ def progress_bar(is_wanted: bool = True) -> Iterator[None]:
         with Progress(console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
             task = bar.add_task("", total=None)
             while not is_done.is_set():
-                bar.update(task, description=latest[0], completed=latest[1], total=latest[2], refresh=True)
+                stage, done, bar.tasks[0].total = latest  # `update` cannot make a total unknown again
+                bar.update(task, description=stage, completed=done, refresh=True)
                 is_done.wait(0.1)
 
     token, thread = progress.listener.set(hear), threading.Thread(target=draw, daemon=True)

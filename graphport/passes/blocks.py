@@ -51,7 +51,7 @@ def _reader(value: Value) -> Callable[[Box], Array]:
             return lambda box: read(tuple(box[perm.index(axis)] for axis in range(len(box)))).transpose(perm)
         if isinstance(node.op, Elementwise):
             return _elementwise_reader(value, node)
-    data = value.constant
+    data: Any = value.constant
     return lambda box: data[(*box, ...)]
 
 

@@ -29,7 +29,7 @@ class Rules:
 
     def __call__(self, graph: Graph, *context: Any) -> None:
         """Each rule gets `context` after the node."""
-        rules_for = cache(self._rules_for)
+        rules_for: Callable[[Any], list[Rule]] = cache(self._rules_for)
 
         def apply(node: Node) -> Results | None:
             for rule in rules_for(type(node.op)):

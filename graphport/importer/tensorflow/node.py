@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from graphport.errors import GraphportError, UnsupportedError
 from graphport.formats.tensorflow_schema import op_defs
-from graphport.formats.tensorflow_tensors import Function, decode_attribute
+from graphport.formats.tensorflow_tensors import DTYPE_NUMBERS, RESOURCE, VARIANT, Function, decode_attribute
 from graphport.importer.tensorflow.body import BodyNode
-from graphport.ir import Value
+from graphport.ir import STRING, TensorType, Value
 from graphport.mappings.tensorflow.resources import StatefulNode
 
 if TYPE_CHECKING:
@@ -30,6 +30,14 @@ def _inputs_of(kind: str) -> tuple[int, list[str]]:
     """The number of single inputs, and for each list of inputs the attribute that gives its length."""
     lengths = [argument.number_attr or argument.type_list_attr for argument in op_defs()[kind].input_arg]
     return lengths.count(""), list(filter(None, lengths))
+
+
+@cache
+def _takes_strings(kind: str) -> bool:
+    definition, text = op_defs()[kind], DTYPE_NUMBERS[STRING]
+    allowed = {attribute.name: attribute.allowed_values.list.type for attribute in definition.attr}
+    choices = [[a.type] if a.type else allowed[a.type_attr or a.type_list_attr] for a in definition.input_arg]
+    return any(not dtypes or {text, RESOURCE, VARIANT} & {*dtypes} for dtypes in choices)
 
 
 class Node(StatefulNode):
@@ -57,13 +65,17 @@ class Node(StatefulNode):
     def call(self, function: Function, inputs: Sequence[Value]) -> list[Value]:
         return self._translator.call(function, inputs, f"{self.name}/")
 
-    def check_input_count(self, count: int) -> None:
+    def check_inputs(self, inputs: Sequence[Value]) -> None:
         expected, lengths = _inputs_of(self.kind)
         for key in lengths:
             length = self[key]
             expected += len(length) if isinstance(length, tuple) else length
-        if count != expected:
-            raise GraphportError(f"it has {count} inputs where it needs {expected}; the graph is damaged.")
+        if len(inputs) != expected:
+            raise GraphportError(f"it has {len(inputs)} inputs where it needs {expected}; the graph is damaged.")
+        if not _takes_strings(self.kind):
+            for value in inputs:
+                if isinstance(value.type, TensorType) and value.dtype.hasobject and not self.resources.find(value):
+                    raise GraphportError("it is given strings, and takes only numbers; the graph is damaged.")
 
     def check_attributes(self) -> None:
         for key, default in _attributes_to_read(self.kind).items():

@@ -134,7 +134,7 @@ class Translator:
         source = Node(self, node, definition or message("OpDef")(), scope)
         if definition is None:
             return as_list(reader.read(source, *inputs))
-        source.check_input_count(len(inputs))
+        source.check_inputs(inputs)
         if node.kind in LOOPS + BRANCHES and (self.may_write or any(map(self.resources.find, inputs))):
             outputs = read_with_resources(reader.read, source, inputs, self.writes(node))
         else:
