@@ -25,11 +25,16 @@ class Cost(NamedTuple):
     succeeded: bool
 
 
-def process(*command, budget=3.0):
-    """The median of up to five runs; no further run starts once `budget` seconds are spent."""
+def process(*command, budget=3.0, writes=None):
+    """The median of up to five runs; no further run starts once `budget` seconds are spent.
+
+    The file `writes` is removed before each run, because replacing one makes the file system flush the new data.
+    """
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"} | {"CI": "true"}
     runs = []
     while len(runs) < 5 and sum(run.seconds for run in runs) < budget:
+        if writes:
+            writes.unlink(missing_ok=True)
         launch = [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)]
         runs.append(Cost(*json.loads(subprocess.run(launch, capture_output=True, env=environment).stdout)))
     return sorted(runs)[len(runs) // 2]

@@ -12,28 +12,19 @@ def conversion(bench):
     rows, ratios = [], {}
     for name in bench.names:
         frozen, saved = bench.model(name), bench.model(name, "saved_model")
-        ours = [
-            process(bench.graphport, "convert", path, bench.out(f"{name}.onnx"), budget=2) for path in (saved, frozen)
-        ][::-1]
+        own, peer, other, weights = map(bench.out, (f"{name}.onnx", f"{name}.peer.onnx", "other.onnx", "openvino.bin"))
+        ours = [process(bench.graphport, "convert", path, own, budget=2, writes=own) for path in (frozen, saved)]
         assert all(cost.succeeded for cost in ours), name
         tf2onnx = [bench.peers / "python", "-m", "tf2onnx.convert", "--opset", 18, "--output"]
+        ends = ["--inputs", "x:0", "--outputs", "Identity:0"]
         theirs = [
-            process(
-                *tf2onnx,
-                bench.out(f"{name}.peer.onnx"),
-                "--graphdef",
-                frozen,
-                "--inputs",
-                "x:0",
-                "--outputs",
-                "Identity:0",
-                budget=1,
-            ),
-            process(*tf2onnx, bench.out("peer.onnx"), "--saved-model", saved, budget=1),
+            process(*tf2onnx, peer, "--graphdef", frozen, *ends, budget=1, writes=peer),
+            process(*tf2onnx, other, "--saved-model", saved, budget=1, writes=other),
         ]
-        openvino = process(bench.peers / "python", "-c", OPENVINO, frozen, bench.out("openvino.xml"), budget=1)
-        ratios[name] = [peer.seconds / own.seconds for own, peer in zip(ours, theirs)]
-        sides = [[_cost(own), _cost(peer), f"{ratio:.0f}x"] for own, peer, ratio in zip(ours, theirs, ratios[name])]
+        script = [bench.peers / "python", "-c", OPENVINO]
+        openvino = process(*script, frozen, weights.with_suffix(".xml"), budget=1, writes=weights)
+        ratios[name] = [slow.seconds / fast.seconds for fast, slow in zip(ours, theirs)]
+        sides = [[_cost(fast), _cost(slow), f"{ratio:.0f}x"] for fast, slow, ratio in zip(ours, theirs, ratios[name])]
         rows.append([name, f"{frozen.stat().st_size / 1e6:.0f}", *sides[0], _cost(openvino), *sides[1]])
     bench.record("conversion", {name: frozen for name, (frozen, _) in ratios.items()})
     tuned = [pair for name, pair in ratios.items() if name not in HELD_OUT] or list(ratios.values())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import json
+import os
 import signal
 import sys
 from pathlib import Path
@@ -65,6 +66,8 @@ cli.command_class = Command
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a half-written file is removed then too
+    if sys.argv[1:2] in (["convert"], ["inspect"]) and "--verify" not in sys.argv:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin while Python imports
     gc.disable()  # a command makes one graph and keeps it to the end, so collecting would only take time
     try:
         cli()

@@ -9,6 +9,7 @@ from typing import TypeAlias
 from graphport.errors import GraphportError
 
 _serial_numbers = count()
+_ONLY_INTEGERS = frozenset([int])
 _MOST_BROADCAST_MEMBERS = 8
 
 # One unknown size, or the broadcast of several: the sorted serial numbers of its members.
@@ -44,7 +45,7 @@ Shape: TypeAlias = tuple[Dim, ...]
 
 
 def is_static(dims: Iterable[Dim] | None) -> bool:
-    return dims is not None and all(type(dim) is int for dim in dims)
+    return dims is not None and _ONLY_INTEGERS.issuperset(map(type, dims))
 
 
 def multiply_dims(dims: Iterable[Dim]) -> Dim:

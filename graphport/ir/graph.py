@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import Token
+from operator import attrgetter
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ from graphport.ir.op import BUILDING, Op, Results, as_list
 from graphport.ir.types import TensorType, Type
 from graphport.ir.value import Node, Value, constant
 
+_graph_of = attrgetter("graph")
 Inline: TypeAlias = "Callable[[Graph, Sequence[Value]], list[Value]]"
 
 
@@ -84,7 +86,7 @@ class Graph:
         if simpler is not None:
             return as_list(simpler)
         types = as_list(op.infer(*inputs))
-        if op.is_foldable and not op.is_random and not op.has_effect and all(v.graph is None for v in inputs):
+        if op.is_foldable and not op.is_random and not op.has_effect and not any(map(_graph_of, inputs)):
             folded = self._fold(op, inputs, types)
             if folded is not None:
                 return folded

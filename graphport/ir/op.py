@@ -207,7 +207,7 @@ def _hashable(setting: Any) -> Any:
     if type(setting) is float:
         return setting.hex()
     if type(setting) is tuple:
-        return tuple([_hashable(item) for item in setting])
+        return tuple([item if type(item) is int else _hashable(item) for item in setting])
     if isinstance(setting, np.dtype):
         return setting.name  # a dtype finds itself equal to None
     if isinstance(setting, np.ndarray):

@@ -14,6 +14,7 @@ from graphport.ir.op import evaluate
 from graphport.ops.families import Elementwise
 
 BLOCK = 1 << 22  # elements
+_CACHED, _STRIP = 1 << 18, 16  # elements
 _KEEP_ORDER = (ops.Identity, ops.Reshape, ops.Squeeze, ops.ExpandDims)
 
 Box = tuple[slice, ...]  # one for each axis
@@ -25,7 +26,20 @@ def blocks_of(value: Value) -> Iterator[Array]:
         value = value.origin.inputs[0]
     read = _reader(value)
     for box in _boxes(value.shape):
-        yield np.ascontiguousarray(read(box)).reshape(-1)
+        yield _contiguous(read(box)).reshape(-1)
+
+
+def _contiguous(array: Array) -> Array:
+    """NumPy copies a large transposed array up to four times faster in strips that stay in the cache."""
+    if array.flags.c_contiguous or array.size < _CACHED:
+        return np.ascontiguousarray(array)
+    axis = 1 + int(np.argmax(array.shape[1:])) if array.ndim > 1 else 0
+    result = np.empty(array.shape, array.dtype)
+    step = max(_STRIP, array.shape[axis] // 256)
+    for start in range(0, array.shape[axis], step):
+        strip = (*[slice(None)] * axis, slice(start, start + step))
+        result[strip] = array[strip]
+    return result
 
 
 def _boxes(shape: Any) -> Iterator[Box]:
