@@ -6,6 +6,7 @@ from tests.samples import bools, f32, floats, i32, ints, tf_function, tf_op
 ALIGNMENTS = ("LEFT_LEFT", "LEFT_RIGHT", "RIGHT_LEFT", "RIGHT_RIGHT")
 
 SAMPLES = [
+    tf_op("MatrixDiagV3", floats(0), 2, -1, -1, 7.0),
     tf_op("MatMul", floats(2, 3), floats(3, 4), gradient=2),
     tf_op("MatMul", floats(3, 2), floats(4, 3), transpose_a=True, transpose_b=True),
     tf_op("MatMul", floats(2, 0), floats(0, 3)),

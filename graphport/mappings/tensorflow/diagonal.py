@@ -96,7 +96,11 @@ def read_matrix_diag(node: SourceNode, packed: Value, k: Value = _MAIN_DIAGONAL,
             for size, low in zip((rows, columns), least)
         ]
         batch = ops.shape_of(packed)[: -1 if band.is_single else -2]
-        return _set_diagonals(band, ops.full([batch, *sizes], fill), packed)
+        blank = ops.full([batch, *sizes], fill)
+        if band.low.content == (0,) or band.high.content == (0,):
+            return _set_diagonals(band, blank, packed)
+        # Empty diagonals lie outside the matrix, where they cannot be set.
+        return ops.cond(length > 0, lambda: _set_diagonals(band, blank, packed), lambda: blank)[0]
 
     return _with_diagonals(node, k, build, True if packed.has_rank and packed.rank == 1 else None)
 
