@@ -70,6 +70,10 @@ def looped_branch_gradient(x):
     return tf.gradients(tf.while_loop(lambda i, _: i < 3, step, [0, x])[1], x)
 
 
+def scan_gradient(x):
+    return tf.gradients(tf.scan(lambda total, row: tf.sin(total) * row, x), x)
+
+
 def written_at(where):
     def function(x):
         def step(i, items):
@@ -145,5 +149,6 @@ SAMPLES = [
     *[tf_function("Optional", branch_gradient, f32([first, 1.5, -1])) for first in (0.5, -0.5)],
     tf_function("Optional", looped_branch_gradient, floats(3)),
     tf_function("ToBool", lambda x: [raw.ToBool(input=x[0]), raw.ToBool(input=x)], f32([0, 2])),
+    tf_function("ScanGradient", scan_gradient, X, refuses="open"),
     tf_function("PartitionedCall", tf.function(lambda x: tf.split(x, 2)[1] * 2), floats(4)),
 ]

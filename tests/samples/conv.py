@@ -10,6 +10,11 @@ ONES, TWOS = [1, 1, 1, 1], [1, 2, 2, 1]
 EXPLICIT = {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 1, 2, 3, 0, 0, 0]}
 
 SAMPLES = [
+    tf_function(
+        "padded_channels",
+        lambda x: tf.nn.conv2d(tf.pad(x, [[0, 0], [1, 0], [2, 0], [0, 2]]), floats(1, 1, 4, 2), 1, "SAME"),
+        floats(1, 2, 3, 2),
+    ),
     tf_op("Conv2D", IMAGE, floats(3, 2, 4, 3), strides=ONES, padding="SAME", gradient=2),
     tf_op("Conv2D", IMAGE, floats(3, 3, 4, 3), strides=TWOS, padding="SAME", gradient=2),
     tf_op("Conv2D", IMAGE, const(floats(3, 3, 4, 3)), strides=TWOS, padding="SAME"),

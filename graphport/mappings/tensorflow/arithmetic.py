@@ -10,6 +10,7 @@ from graphport.ir.types import NARROW_FLOATS
 from graphport.mappings import SourceNode, emit
 from graphport.mappings.tensorflow import reads, row, writes
 from graphport.mappings.tensorflow.emitted import emitted_as
+from graphport.mappings.tensorflow.lists import elementwise
 from graphport.ops.bitwise import TruncatingCast
 from graphport.ops.complex import Conj
 
@@ -99,7 +100,7 @@ def read_squared_difference(node: SourceNode, a: Value, b: Value) -> Value:
 @reads("AddN", "AccumulateNV2", op=ops.Add)
 def read_add_n(node: SourceNode, *terms: Value) -> Value:
     node.ignore("shape")
-    return ops.add_all(*terms)
+    return elementwise(node, ops.add_all, *terms)
 
 
 @reads("BiasAdd", "BiasAddV1", op=ops.Add)

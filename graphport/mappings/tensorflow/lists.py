@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from graphport import ops
 from graphport.errors import UnsupportedError
 from graphport.formats.tensorflow_tensors import VARIANT
-from graphport.ir import FLOAT64, INT64, DType, Results, SequenceType, Value, constant
+from graphport.ir import FLOAT64, INT64, DType, Results, SequenceType, Value, constant, is_static
 from graphport.mappings import SourceNode
 from graphport.mappings.tensorflow import reads, row
 from graphport.ops import sequence
@@ -48,6 +49,23 @@ def _tensor(item: Value) -> Value:
     if isinstance(item.type, SequenceType):
         raise UnsupportedError("a list of lists is not supported")
     return item
+
+
+def elementwise(node: SourceNode, function: Callable[..., Value], *inputs: Value) -> Value:
+    """`function` of tensors, or of each element of lists, as in the gradient of a loop."""
+    first, dtype = inputs[0], node["T"]
+    if not (isinstance(dtype, int) and dtype == VARIANT):
+        return function(*inputs)
+    if not isinstance(first.type, SequenceType):
+        raise UnsupportedError("of variants, it supports only lists")
+    element = first.type.element
+    if not is_static(element.shape) and any(list_type(items).has_gaps for items in inputs):
+        raise UnsupportedError("the shape of the list's elements must be known; fix it with --input-shape")
+
+    def result(index: Value) -> Value:
+        return function(*[SequenceRead()(items, index, shape_input(element.shape)) for items in inputs])
+
+    return sequence.build(length(first), result, element.dtype)
 
 
 def _write(items: Value, index: Value, item: Value, grows: bool) -> Value:

@@ -12,6 +12,7 @@ from graphport.ir.types import NARROW_FLOATS
 from graphport.mappings import Input, SourceNode, emit, emit_all
 from graphport.mappings.tensorflow import reads, row, writes
 from graphport.mappings.tensorflow.emitted import MOST_BROADCAST_AXES, emitted_as
+from graphport.mappings.tensorflow.lists import elementwise
 
 _MOST_PADDED_AXES, _MOST_MIRRORED_AXES = 6, 5
 
@@ -61,7 +62,7 @@ def read_fill(node: SourceNode, shape: Value, fill: Value) -> Value:
 
 @reads("ZerosLike", op=ops.BroadcastTo)
 def read_zeros_like(node: SourceNode, x: Value) -> Value:
-    return ops.zeros_like(x)
+    return elementwise(node, ops.zeros_like, x)
 
 
 @reads("OnesLike", op=ops.BroadcastTo)
@@ -209,7 +210,10 @@ def write_split(op: ops.Split, x: Value, sizes: Value) -> Results:
 def write_pad(op: ops.Pad, x: Value, before: Value, after: Value, fill: Value) -> Value | None:
     paddings = ops.stack([ops.cast(before, INT64), ops.cast(after, INT64)], 1)
     if op.mode == "constant" and (not x.has_rank or x.rank <= _MOST_PADDED_AXES):
-        if fill.is_constant and not any(fill.constant.tobytes()):
+        # oneDNN merges a Pad into the convolution after it, and forgets what it adds to the batch or the channels.
+        is_image = x.has_rank and x.rank in (4, 5)
+        is_safe = not is_image or (paddings.is_constant and not paddings.constant[[0, -1]].any())
+        if is_safe and fill.is_constant and not any(fill.constant.tobytes()):
             return emit("Pad", x, paddings)
         return emit("PadV2", x, paddings, ops.reshape(fill, []))
     if op.mode in ("reflect", "symmetric") and paddings.is_constant and x.rank <= _MOST_MIRRORED_AXES:
