@@ -13,7 +13,7 @@ from graphport.ops.sparse import flat_positions, unravel
 
 
 @reads("SparseReorder", op=TopK)
-def read_reorder(node: SourceNode, indices: Value, values: Value, shape: Value) -> Results:
+def read_reorder(node: SourceNode, indices: Value, values: Value, shape: Value) -> tuple[Value, Value]:
     order = argsort(flat_positions(indices, shape))
     return ops.Gather()(with_depth(indices, shape), order), ops.Gather()(values, order)
 
