@@ -46,6 +46,7 @@ SAMPLES = [
         tf_function("guarded", lambda x, f=f: tf.where(x > 0, f(x), x), f32([-1, 0, 4]), kinks=True)
         for f in (tf.sqrt, tf.math.rsqrt, tf.math.reciprocal)
     ],
+    *[tf_op(kind, f32([NAN, 0, INF, 2]), f32([0, 0, 0, 1])) for kind in ("SqrtGrad", "RsqrtGrad", "ReciprocalGrad")],
     tf_op("LogicalNot", bools(4)),
     tf_op("Add", floats(0, 3), floats(3)),
     tf_op("Mul", floats(2, 3, dtype=np.float16), floats(3, dtype=np.float16)),

@@ -23,16 +23,16 @@ _SELU = activations.Selu
 # Each takes the incoming gradient, and the function's input `x` or its output `y`, in TensorFlow's order.
 _GRADIENTS: dict[str, Callable[[Value, Value], Value]] = {
     "EluGrad": lambda grad, y: ops.Where()(y < 0, grad * (y + 1), grad),
-    "InvGrad": lambda y, grad: -grad * y * y,
-    "ReciprocalGrad": lambda y, grad: -grad * y * y,
+    "InvGrad": lambda y, grad: ops.times_slope(grad, -(y * y)),
+    "ReciprocalGrad": lambda y, grad: ops.times_slope(grad, -(y * y)),
     "Relu6Grad": lambda grad, x: grad * ops.cast((x > 0) & (x < 6), grad.dtype),
     "ReluGrad": lambda grad, x: grad * ops.cast(x > 0, grad.dtype),
-    "RsqrtGrad": lambda y, grad: grad * y * (y * y) * -0.5,
+    "RsqrtGrad": lambda y, grad: ops.times_slope(grad, y * y * y * -0.5),
     "SeluGrad": lambda grad, y: grad * ops.Where()(y < 0, y + _SELU.alpha * _SELU.gamma, _SELU.gamma),
     "SigmoidGrad": lambda y, grad: grad * y * (1 - y),
     "SoftplusGrad": lambda grad, x: grad * ops.Sigmoid()(x),
     "SoftsignGrad": lambda grad, x: grad / ops.Square()(abs(x) + 1),
-    "SqrtGrad": lambda y, grad: grad * 0.5 / y,
+    "SqrtGrad": lambda y, grad: ops.times_slope(grad, 0.5 / y),
     "TanhGrad": lambda y, grad: grad * (1 - y * y),
 }
 
