@@ -68,6 +68,17 @@ def _kernels() -> dict[str, list[Any]]:
     return json.loads((Path(__file__).with_name("data") / "onnxruntime_kernels.json").read_bytes())
 
 
+def _has_usable_body(kind: str, opset: int) -> bool:
+    schema: Any = onnx.defs.get_schema(kind, opset)
+    bodies = (*schema.function_opset_versions, *schema.context_dependent_function_opset_versions)
+    return opset in bodies or kind in _BODIES_FOR_ANY_OPSET
+
+
+def stops_running(kind: str, old_opset: int, new_opset: int) -> bool:
+    """Whether the runtime runs the op through its function body at the old opset, and cannot at the new one."""
+    return kind not in _kernels() and _has_usable_body(kind, old_opset) and not _has_usable_body(kind, new_opset)
+
+
 def _has_kernel(kind: str, opset: int, known: Signature, binding: dict[str, DType]) -> bool:
     def fits(masks: dict[str, int], dtypes: dict[str, DType]) -> bool:
         return all(masks.get(name, -1) >> element_type(dtype) & 1 for name, dtype in dtypes.items())
@@ -79,9 +90,7 @@ def _has_kernel(kind: str, opset: int, known: Signature, binding: dict[str, DTyp
 
     kernels = [masks for first, last, masks in _kernels().get(kind, []) if covers(first, last)]
     if not kernels:  # the runtime then runs the op's function body
-        bodies = (*known.schema.function_opset_versions, *known.schema.context_dependent_function_opset_versions)
-        has_body = opset in bodies or (bool(bodies) and kind in _BODIES_FOR_ANY_OPSET)
-        return has_body and all(dtype == FLOAT32 or not is_float(dtype) for dtype in binding.values())
+        return _has_usable_body(kind, opset) and all(dtype == FLOAT32 or not is_float(dtype) for dtype in binding.values())
     # The runtime casts float16 to float32 by itself where it has no kernel.
     widened = {name: FLOAT32 if dtype == FLOAT16 else dtype for name, dtype in binding.items()}
     return any(fits(masks, binding) or fits(masks, widened) for masks in kernels)

@@ -8,6 +8,7 @@ from typing import Any
 import onnx
 
 from graphport.errors import UnsupportedError
+from graphport.formats.onnx_kernels import stops_running
 from graphport.formats.onnx_schemas import Schema, find_schema, keeps_meaning
 from graphport.ir import INT64, Results, Value, constant
 from graphport.mappings import emit_all, result_types, target
@@ -37,7 +38,7 @@ def write_original(op: Original, *inputs: Value) -> Results | None:
     node: OnnxNode = op.node
     schema = node.schema if node.domain else find_schema(node.op_type, target().opset)
     assert node.schema is not None
-    if schema is None:
+    if schema is None or (not node.domain and stops_running(node.op_type, node.version, target().opset)):
         return None
     operands, (attributes, captured) = node.spread(inputs), node.portable_attributes(inputs)
     extras: dict[str, Any] = {"gaps": node.gaps, "captures": len(captured)}
