@@ -52,7 +52,9 @@ def inference(bench):
         worst = max(error(run(data[f"x{size}"]), data[f"y{size}"]) for size in BATCH_SIZES for run in checked)
         one, many = data["x1"], np.concatenate([data["x1"]] * 16)
         times = calls(
-            {key: partial(run, one) for key, run in (runs | {"tf": function_of(bench.model(name))}).items()}, 0.8
+            {key: partial(run, one) for key, run in (runs | {"tf": function_of(bench.model(name))}).items()},
+            1.0,
+            rounds=10,
         )
         row = [name, f"{worst:.0e}", milliseconds(times["ours"]), f"{times['tf'] / times['ours']:.2f}x"]
         if "peer" in runs:

@@ -40,14 +40,14 @@ def process(*command, budget=3.0, writes=None):
     return sorted(runs)[len(runs) // 2]
 
 
-def calls(functions, seconds=0.5):
+def calls(functions, seconds=0.5, rounds=3):
     """The median time of each function. They take turns, so that a drift in the machine's speed hits all alike."""
     times = {name: [] for name in functions}
-    for _ in range(3):
+    for _ in range(rounds):
         for name, function in functions.items():
             time.sleep(0.05)  # until the threads of the one before stop spinning
             function()
-            stop = time.perf_counter() + seconds / 3
+            stop = time.perf_counter() + seconds / rounds
             while True:
                 start = time.perf_counter()
                 function()

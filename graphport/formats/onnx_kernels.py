@@ -90,7 +90,9 @@ def _has_kernel(kind: str, opset: int, known: Signature, binding: dict[str, DTyp
 
     kernels = [masks for first, last, masks in _kernels().get(kind, []) if covers(first, last)]
     if not kernels:  # the runtime then runs the op's function body
-        return _has_usable_body(kind, opset) and all(dtype == FLOAT32 or not is_float(dtype) for dtype in binding.values())
+        return _has_usable_body(kind, opset) and all(
+            dtype == FLOAT32 or not is_float(dtype) for dtype in binding.values()
+        )
     # The runtime casts float16 to float32 by itself where it has no kernel.
     widened = {name: FLOAT32 if dtype == FLOAT16 else dtype for name, dtype in binding.items()}
     return any(fits(masks, binding) or fits(masks, widened) for masks in kernels)
