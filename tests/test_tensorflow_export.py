@@ -287,6 +287,14 @@ def test_a_saved_model_is_replaced_whole(tmp_path):
     assert files_in(tmp_path / "old") == files_in(tmp_path / "new")
 
 
+def test_the_users_own_files_beside_a_saved_model_stay(tmp_path):
+    graphport.convert(recurrence(), tmp_path)
+    (tmp_path / "source.onnx").write_bytes(dense().SerializeToString())
+    graphport.convert(tmp_path / "source.onnx", tmp_path)
+    assert (tmp_path / "source.onnx").read_bytes() == dense().SerializeToString()
+    assert graphport.load(tmp_path).inputs == graphport.load(dense()).inputs
+
+
 def test_the_target_may_be_the_source(tmp_path):
     graphport.convert(dense(), tmp_path)
     graphport.convert(tmp_path, tmp_path)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -24,10 +24,11 @@ def entries_of(folder: Path) -> list[Path]:
 
 
 @contextmanager
-def replacing_folder(path: Path) -> Iterator[Path]:
-    """An empty folder whose content takes the place of that of `path` once it is complete.
+def replacing_folder(path: Path, parts: Collection[str]) -> Iterator[Path]:
+    """An empty folder whose content, once complete, takes the place of the entries of `path` named in `parts`.
 
-    A folder that exists stays where it is, since it may be a mount point, a link or the working directory.
+    Any other entry is the user's, and stays. So does the folder itself, which may be a mount point, a link or the
+    working directory.
     """
     exists = path.is_dir()
     work = (path if exists else path.parent) / f".{os.urandom(4).hex()}{_PARTIAL}"
@@ -38,7 +39,7 @@ def replacing_folder(path: Path) -> Iterator[Path]:
             yield new
             if exists:
                 old.mkdir()
-                moves = [(entry, old / entry.name) for entry in entries_of(path)]
+                moves = [(entry, old / entry.name) for entry in entries_of(path) if entry.name in parts]
                 move_all(moves + [(entry, path / entry.name) for entry in sorted(new.iterdir(), reverse=True)])
             else:
                 new.rename(path)

@@ -29,6 +29,7 @@ from graphport.formats.tensorflow_tensors import RESOURCE
 from graphport.formats.wire import MESSAGE_LIMIT, Stream, total_size, write_pieces
 from graphport.ir import STRING, Graph, Value, constant
 
+_PARTS = ("saved_model.pb", "saved_model.pbtxt", "variables", "assets", "debug", "fingerprint.pb", "keras_metadata.pb")
 _OBJECTS_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 
 
@@ -39,7 +40,7 @@ def write_saved_model(graph: Graph, path: Path, notes: list[str]) -> int:
     pieces = stream.pieces(saved_model)
     if total_size(pieces) > MESSAGE_LIMIT:
         raise GraphportError("Even without its weights, the model is larger than the 2 GiB that TensorFlow can read.")
-    with replacing_folder(path) as folder:
+    with replacing_folder(path, _PARTS) as folder:
         (folder / "variables").mkdir()
         write_checkpoint(folder / "variables" / "variables", tensors)
         with open(folder / "saved_model.pb", "wb") as file:
