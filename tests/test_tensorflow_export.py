@@ -292,7 +292,8 @@ def test_the_users_own_files_beside_a_saved_model_stay(tmp_path):
     (tmp_path / "source.onnx").write_bytes(dense().SerializeToString())
     graphport.convert(tmp_path / "source.onnx", tmp_path)
     assert (tmp_path / "source.onnx").read_bytes() == dense().SerializeToString()
-    assert graphport.load(tmp_path).inputs == graphport.load(dense()).inputs
+    feeds = {"x": floats(2, 3)}
+    judges.assert_close(in_session(tmp_path, feeds), judges.in_onnxruntime(dense(), feeds))
 
 
 def test_the_target_may_be_the_source(tmp_path):

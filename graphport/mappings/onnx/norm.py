@@ -7,7 +7,7 @@ import numpy as np
 from graphport import ops
 from graphport.errors import UnsupportedError
 from graphport.formats.onnx_tensors import decode_dtype
-from graphport.ir import FLOAT64, Results, Value, as_list, constant
+from graphport.ir import FLOAT32, FLOAT64, Results, Value, as_list, constant
 from graphport.mappings import SourceNode, emit
 from graphport.mappings.onnx import reads, writes
 from graphport.ops.norm import (
@@ -125,7 +125,11 @@ def write_group_norm(op: GroupNorm, x: Value, scale: Value, bias: Value) -> Valu
         return emit("InstanceNormalization", x, scale, bias, epsilon=op.epsilon)
     rows, neutral = op.grouped(x), [constant(np.full(op.groups, fill, x.dtype)) for fill in (1, 0)]
     standard = emit("InstanceNormalization", rows, *neutral, epsilon=op.epsilon, out=rows.type)
-    return scale_channels(ops.reshape_like(standard, x), scale, bias)
+    standard = ops.reshape_like(standard, x)
+    if x.dtype != FLOAT32 or x.rank < 3 or not isinstance(x.shape[1], int):
+        return scale_channels(standard, scale, bias)
+    zeros = constant(np.zeros(x.shape[1], x.dtype))
+    return BatchNorm(epsilon=0.0)(standard, scale, bias, zeros, zeros + 1)  # one pass in place of two
 
 
 @writes(LocalResponseNorm, "LRN")
