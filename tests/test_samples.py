@@ -1,5 +1,6 @@
 """Every op sample on every route. Pick some with, say, `-k "reduce. and onnx"`."""
 
+from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 import graphport
 from graphport import UnsupportedError
+from graphport.ir import Graph, as_list, inline
 from tests import gradient_checks, judges
 from tests.samples import all_samples
 
@@ -17,6 +19,21 @@ def on_numpy(model, sample, folder):
     results = model.run(sample.feeds(), engine="numpy")
     judges.assert_types_hold(model.graph, results)
     return results
+
+
+def by_expansion(model, sample, folder):
+    """An op that has both `compute` and an expansion must give the same through either."""
+    both = {node for node in model.graph.nodes if node.op.defines("compute") and node.op.defines("expand")}
+    with Graph() as graph:
+        values = graph.adopt_interface(model.graph)
+        for node in model.graph.nodes:
+            inputs = [values.get(value, value) for value in node.inputs]
+            values.update(zip(node.outputs, node.op.rebuild(inline, *inputs)))
+            with suppress(UnsupportedError):  # some expansions need sizes that are open here
+                values.update(zip(node.outputs, as_list(node.op.expand(*inputs))) if node in both else ())
+        graph.outputs = [values.get(value, value) for value in model.graph.outputs]
+    graph.prune()
+    return graphport.Model(graph).run(sample.feeds(), engine="numpy")
 
 
 def through_onnx(model, sample, folder):
@@ -34,7 +51,13 @@ def reimported(model, sample, folder):
     return on_numpy(graphport.load(folder / "model.onnx"), sample, folder)
 
 
-ROUTES = {"numpy": on_numpy, "onnx": through_onnx, "tf": through_tensorflow, "reimport": reimported}
+ROUTES = {
+    "numpy": on_numpy,
+    "expansion": by_expansion,
+    "onnx": through_onnx,
+    "tf": through_tensorflow,
+    "reimport": reimported,
+}
 
 
 @lru_cache(maxsize=4)
