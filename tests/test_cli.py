@@ -142,6 +142,13 @@ def test_inspect_shows_op_objects_with_their_iargs(run):
     assert "Conv2D" in text and "mean iargs=[1, 2]" in text and "Everything can be converted" in text
 
 
+@pytest.mark.parametrize(("last", "converts"), [(tf.abs, True), (tf.identity, False)])
+def test_inspect_and_convert_agree_on_complex_numbers(run, last, converts):
+    Path("m.pb").write_bytes(judges.graph_def(lambda x: last(tf.signal.rfft(x)), floats(8)).SerializeToString())
+    assert ("Everything can be converted" in run("inspect m.pb")) == converts
+    run("convert m.pb m.onnx", int(not converts))
+
+
 def test_run_reads_and_writes_array_files(run):
     run("run shapes.pb -i shapes.npz -o out.npz --engine numpy")
     assert np.load("out.npz")["logits:0"].argmax(1).tolist() == [0, 0, 1, 1, 2, 2, 3, 3]

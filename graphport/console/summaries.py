@@ -29,6 +29,7 @@ def written_text(interface: str, written: Written) -> str:
 
 def inspection(source: Path, loading: dict[str, Any], with_nodes: bool) -> dict[str, Any]:
     """The facts about a model, as JSON can hold them."""
+    from graphport.exporter.onnx.real_pairs import without_complex
     from graphport.exporter.onnx.target import lower_to_onnx
 
     problems: list[Refusal] = []
@@ -40,9 +41,9 @@ def inspection(source: Path, loading: dict[str, Any], with_nodes: bool) -> dict[
     if not problems:
         try:
             with graph_work():
-                lower_to_onnx(graph, None)
+                lower_to_onnx(without_complex(graph), None)
         except UnsupportedError as error:
-            problems = list(error.refusals)
+            problems = list(error.refusals) or [Refusal("model", source.name, str(error))]
     outputs = model.outputs
     files = [path for path in source.rglob("*") if path.is_file()] if source.is_dir() else [source]
     counts, examples = (

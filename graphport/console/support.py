@@ -8,11 +8,13 @@ from typing import Any
 
 from graphport.console.terminal import columns
 from graphport.errors import GraphportError, suggest
+from graphport.exporter.onnx import real_pairs
 from graphport.importer.tensorflow.translator import OWN_OPS
 from graphport.ir import Op
 from graphport.ir.value import OPS
 from graphport.mappings import onnx, tensorflow
 from graphport.mappings.table import NEWEST, Reader, Table
+from graphport.ops.complex import Complex
 
 FRAMEWORKS = {"tensorflow": "TensorFlow", "onnx": "ONNX"}
 HEADINGS = {"run": "Run", "gradient": "Gradient", "to_onnx": "To ONNX", "to_tensorflow": "To TensorFlow"}
@@ -37,6 +39,7 @@ def _abilities(op: type[Op]) -> dict[str, str]:
         "gradient": expands or op.defines("gradient") or op.defines("execute"),
         **{f"to_{framework}": expands or op in table.writers for framework, table in _tables().items()},
     }
+    can["to_onnx"] |= op in real_pairs.table.load().writers or op is Complex  # these leave as real arithmetic
     return {
         key: "-" if key == "gradient" and not op.is_differentiable else "yes" if can[key] else "no" for key in HEADINGS
     }
@@ -50,6 +53,7 @@ def support_rows() -> list[dict[str, Any]]:
             built = list({op: None for reader in readers for op in reader.ops})
             answers = {key: [_abilities(op)[key] for op in built] or ["yes"] for key in HEADINGS}
             worst = {key: min(found, key=["no", "yes", "-"].index) for key, found in answers.items()}
+            worst |= {"to_onnx": "yes"} if framework == "onnx" else {}  # its own node is kept
             rows.append({"framework": framework, "name": kind, "ops": [op.name for op in built], **worst})
     return rows
 

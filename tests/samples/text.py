@@ -46,7 +46,7 @@ SAMPLES = [
     tf_op("StringSplitV2", TEXTS, "", maxsplit=0, refuses="onnx"),
     tf_op("StaticRegexFullMatch", TEXTS, pattern=r"\w+\s|[a-z,;]*"),
     tf_op("RegexFullMatch", TEXTS, r"(?s).*a.*"),
-    tf_op("StaticRegexFullMatch", TEXTS, pattern=r"\pL+", refuses="numpy"),
+    tf_op("StaticRegexFullMatch", TEXTS, pattern=r"\pL+", refuses="numpy expansion"),
     tf_op("StaticRegexReplace", TEXTS, pattern="(a*)+", rewrite=r"\1", refuses="numpy expansion onnx"),
     tf_op("StaticRegexReplace", TEXTS, pattern=r"[,\-!-#É]", rewrite=""),
     tf_op("StaticRegexReplace", TEXTS, pattern=r"\s", rewrite=" _"),

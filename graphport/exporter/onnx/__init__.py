@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from io import BytesIO
 from pathlib import Path
 
-from graphport.errors import GraphportError, UnsupportedError
+from graphport.errors import GraphportError
 from graphport.exporter import Written
 from graphport.exporter.onnx.external import data_path, move_weights_out, write_pair
 from graphport.exporter.onnx.messages import ModelBuilder
@@ -35,15 +34,3 @@ def export_onnx(graph: Graph, path: Path, opset: int | None, external_data: bool
         with replacing(path) as file:
             write_pieces(pieces, file)
     return Written(path, total_size(pieces) + total_size(weights), target.opset, target.notes)
-
-
-def model_bytes(graph: Graph) -> bytes:
-    """The serialized model, for a runtime in this process."""
-    lowered, target = lower_to_onnx(without_complex(graph), None)
-    builder = ModelBuilder(lowered, target.opset)
-    pieces = builder.stream.pieces(builder.model)
-    if total_size(pieces) > MESSAGE_LIMIT:
-        raise UnsupportedError("The model is larger than the 2 GiB that one ONNX message holds.")
-    buffer = BytesIO()
-    write_pieces(pieces, buffer)
-    return buffer.getvalue()

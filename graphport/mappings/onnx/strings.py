@@ -21,8 +21,6 @@ from graphport.ops.strings import (
     ParseNumber,
     SplitOnBytes,
     SplitOnText,
-    StringHash,
-    StringLength,
     StringStrip,
     strings,
     to_bytes,
@@ -134,10 +132,3 @@ def write_format_number(op: FormatNumber, x: Value) -> Value:
 @writes(ParseNumber, "Cast")
 def write_parse_number(op: ParseNumber, x: Value) -> Value:
     return emit("Cast", x, to=element_type(op.dtype))
-
-
-@writes(StringHash)
-@writes(StringLength)
-@writes(StringStrip)
-def refuse_bytes(op: StringHash | StringLength | StringStrip, x: Value) -> Value:
-    raise UnsupportedError("ONNX has no op that reads the bytes of a string")
