@@ -112,6 +112,8 @@ def assert_well_formed(graph: Graph):
     assert all(value.is_constant or value in defined for value in graph.outputs)
     for value in defined:
         assert value.graph is graph
+        for node, positions in value.uses.items():
+            assert sorted(positions) == [index for index, read in enumerate(node.inputs) if read is value]
         assert len(value.uses) == len(readers.get(value, ())) + (value in graph.outputs), value
 
 

@@ -116,10 +116,11 @@ class Graph:
         """Make every reader of `old` read `new`, which must hold the same data and come before them."""
         if new is old:
             return
-        for node in old.uses:
-            node.inputs = [new if value is old else value for value in node.inputs]
-        if new.graph is not None:
-            new.uses.update(old.uses)
+        for node, positions in old.uses.items():
+            for position in positions:
+                node.inputs[position] = new
+            if new.graph is not None:
+                new.uses[node] = new.uses.get(node, ()) + positions
         old.uses = {}
         if new.name is None and new.node is not None:
             new.name = old.name

@@ -42,7 +42,7 @@ class Value:
     def __init__(self, type: Type, graph: Graph | None, node: Node | None = None, index: int = 0) -> None:
         self.type, self.graph, self.node, self.index = type, graph, node, index
         self.name: str | None = None
-        self.uses: dict[Node, None] = {}  # an ordered set; not kept for constants
+        self.uses: dict[Node, tuple[int, ...]] = {}  # -> the positions among its inputs; not kept for constants
         self.data: Array | None = None
         self.origin: Node | None = None
         self.seed = 0  # of a folded constant: the size of the largest constant of the model that went into it
@@ -148,9 +148,9 @@ class Node:
         self.op, self.inputs = op, list(inputs)
         self.outputs = [Value(type, graph, self, index) for index, type in enumerate(types)]
         self.cost = 0  # of a folded node: how many ops run each time that its lazy result is read
-        for value in inputs:
+        for position, value in enumerate(inputs):
             if value.graph is not None:
-                value.uses[self] = None
+                value.uses[self] = (*value.uses.get(self, ()), position)
 
     @property
     def output(self) -> Value:

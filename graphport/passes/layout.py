@@ -10,6 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from itertools import islice
 
 from graphport import ops
 from graphport.ir import Graph, Node, Results, Shape, Value, as_list
@@ -19,6 +20,7 @@ Perm = tuple[int, ...]
 _ASSUMED_SIZE = 32  # of an open dimension
 _MOST_ROUNDS = 4
 _MOST_CANDIDATES = 3
+_MOST_READERS = 16  # that are searched for a transpose to share
 # A tensor that now holds "name" transposed by (0, 3, 1, 2) is called "name.T0312", so it can still be compared.
 _TRANSPOSED_NAME = re.compile(r"(.+)\.T(\d+)(:0)?")
 
@@ -87,7 +89,7 @@ class _Region:
         self.outputs: dict[Value, list[Node]] = {}  # -> the readers outside
 
     def holds_use(self, node: Node, value: Value) -> bool:
-        return node in self.nodes and value in node.inputs[: self.nodes[node]]
+        return node in self.nodes and max(value.uses[node]) < self.nodes[node]
 
     def candidates(self) -> list[Perm]:
         """The layouts that would cancel a transpose at the border, the commonest first."""
@@ -99,11 +101,12 @@ class _Region:
         total = 0
         for x in self.inputs:
             shape = (1,) * (self.rank - x.rank) + x.shape
+            nearby = islice(x.uses, _MOST_READERS)
             if (before := made_by(x, ops.Transpose)) and x.rank == self.rank:
                 is_needed_anyway = not all(self.holds_use(node, x) for node in x.uses)
                 if not (is_needed_anyway and perm == tuple(range(self.rank))):
                     total += _cost(before.inputs[0].shape, compose(before.op.perm, perm))
-            elif not any(isinstance(node.op, ops.Transpose) and node.op.perm == perm for node in x.uses):
+            elif not any(isinstance(node.op, ops.Transpose) and node.op.perm == perm for node in nearby):
                 # At equal sizes the graph's input is the better place: what follows then runs in one layout.
                 total += max(_cost(shape, perm) - (x.node is None), 0)
         back = ops.inverse(perm)
@@ -162,7 +165,7 @@ def _grow(seed: Node, rank: int) -> _Region:
                 region.inputs[x] = None
         for y in node.outputs:
             if y.has_rank and y.rank == rank:
-                inside = {n for n in y.uses if y in n.inputs[: n.op.layout_inputs(n)] and join(n)}
+                inside = {n for n in y.uses if max(y.uses[n]) < n.op.layout_inputs(n) and join(n)}
                 if outside := [n for n in y.uses if n not in inside and not isinstance(n.op, ops.ShapeOf)]:
                     region.outputs[y] = outside
     return region
