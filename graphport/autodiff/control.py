@@ -16,7 +16,7 @@ Found = list[tuple[Value, Value]]  # an input and a gradient of it
 
 
 def through_nested(node: Node, grads: Mapping[Value, Value], varying: Collection[Value]) -> Found:
-    if any(inner.op.is_random for graph in node.op.graphs for inner in graph.walk()):
+    if any(op.is_random for op in node.op.with_nested()):
         raise UnsupportedError("it holds a random or stateful op, which would not give the same values again")
     if any(isinstance(value.type, OptionalType) for value in (*node.inputs, *node.outputs)):
         raise UnsupportedError("gradients cannot pass through it beside an optional value")

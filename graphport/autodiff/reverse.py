@@ -8,16 +8,14 @@ from graphport import ops
 from graphport.autodiff import control
 from graphport.autodiff.recurrent import through_lstm
 from graphport.errors import GraphportError, Refusal, UnsupportedError
-from graphport.ir import Graph, Node, TensorType, Value, as_list, current_graph, is_complex, is_float
+from graphport.ir import Graph, Node, Value, as_list, current_graph, innermost, is_complex, is_float
 from graphport.ops.recurrent import Lstm
 from graphport.ops.sequence import add_gradients, zeros_for
 
 
 def carries_gradient(value: Value) -> bool:
-    type = value.type
-    while not isinstance(type, TensorType):
-        type = type.element
-    return is_float(type.dtype) or is_complex(type.dtype)
+    dtype = innermost(value.type).dtype
+    return is_float(dtype) or is_complex(dtype)
 
 
 def backpropagate(nodes: Sequence[Node], seeds: dict[Value, Value], wrt: Sequence[Value]) -> list[Value | None]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphport import ops
 from graphport.errors import GraphportError, UnsupportedError
-from graphport.ir import BOOL, STRING, Array, Graph, SequenceType, Symbol, TensorType, Value, is_integer
+from graphport.ir import BOOL, STRING, Array, Graph, SequenceType, Symbol, Value, innermost, is_integer
 
 _BATCH_SIZES = (1, 3, 2)
 # Other open sizes, from the cheapest up: a strided network fails on small ones.
@@ -21,7 +21,9 @@ TRIALS = len(_BATCH_SIZES)
 def _candidates(graph: Graph, seed: int, trial: int) -> Iterator[dict[str, Any]]:
     """Candidates for one trial, the most telling first."""
     required = [value for value in graph.inputs if value.name not in graph.defaults]
-    has_open_sizes = any(isinstance(size, Symbol) for value in required for size in (_element(value).shape or ())[1:])
+    has_open_sizes = any(
+        isinstance(size, Symbol) for value in required for size in (innermost(value.type).shape or ())[1:]
+    )
     for sizes in _OPEN_SIZES if has_open_sizes else _OPEN_SIZES[:1]:
         for is_cautious in (False, True):
             rng = np.random.default_rng([seed, trial])
@@ -29,15 +31,8 @@ def _candidates(graph: Graph, seed: int, trial: int) -> Iterator[dict[str, Any]]
             yield {str(v.name): _example(v, _shape(v, sizes, trial, named), rng, is_cautious) for v in required}
 
 
-def _element(value: Value) -> TensorType:
-    type = value.type
-    while not isinstance(type, TensorType):
-        type = type.element
-    return type
-
-
 def _shape(value: Value, sizes: tuple[int, ...], trial: int, named: dict[str, int]) -> tuple[int, ...]:
-    declared = _element(value).shape
+    declared = innermost(value.type).shape
     shape = []
     for axis, size in enumerate((None, None) if declared is None else declared):
         if not isinstance(size, int):
@@ -49,7 +44,7 @@ def _shape(value: Value, sizes: tuple[int, ...], trial: int, named: dict[str, in
 
 def _example(value: Value, shape: tuple[int, ...], rng: np.random.Generator, is_cautious: bool) -> Any:
     """Cautious values suit a logarithm, a divisor or a size."""
-    dtype = _element(value).dtype
+    dtype = innermost(value.type).dtype
     array: Array
     if dtype == STRING:
         array = np.array(_WORDS, STRING)[rng.integers(len(_WORDS), size=shape), ...]
@@ -80,14 +75,14 @@ def _integer_range(value: Value) -> tuple[int, int]:
             ):
                 for y in set(node.outputs) - seen:
                     seen.add(y)
-                    is_mask |= not is_integer(_element(y).dtype)
-                    pending += [y] * is_integer(_element(y).dtype)
-    dtype = _element(value).dtype
+                    is_mask |= not is_integer(innermost(y.type).dtype)
+                    pending += [y] * is_integer(innermost(y.type).dtype)
+    dtype = innermost(value.type).dtype
     if limits:
         return 0, max(min(*limits, 2 ** (8 * dtype.itemsize - 1)), 1)
     if dtype == np.uint8:
         return 0, 256
-    return (0, 2) if is_mask and len(_element(value).shape or ()) > 1 else (1, 4)
+    return (0, 2) if is_mask and len(innermost(value.type).shape or ()) > 1 else (1, 4)
 
 
 def first_accepted(

@@ -64,7 +64,7 @@ def _suits_runtime(node: Node, provenance: Provenance) -> bool:
     if any(isinstance(inner.op, Opaque) for inner in part.walk()):
         return True
     # Assertions would be dropped there, strings must be UTF-8, and other dtypes cannot be passed in or out.
-    if any(inner.op.has_effect for inner in part.walk()) or not all(map(_is_plain, (*part.inputs, *node.outputs))):
+    if node.op.holds_effect or not all(map(_is_plain, (*part.inputs, *node.outputs))):
         return False
     try:
         lowered, _ = lower_to_onnx(part, None)

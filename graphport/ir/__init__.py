@@ -32,6 +32,7 @@ from graphport.ir.types import (
     Type,
     dtype_name,
     highest,
+    innermost,
     is_complex,
     is_float,
     is_integer,
@@ -45,6 +46,7 @@ __all__ = [
     "Array", "DType", "Dim", "Gradients", "Graph", "Inline", "Node", "Op", "OptionalType", "Provenance", "Results",
     "SequenceType", "Shape", "Symbol", "TensorType", "Type", "Value",
     "any_rank", "as_list", "broadcast_shapes", "close", "constant", "current_graph", "divide_dims", "dtype_name",
-    "evaluate", "highest", "inline", "is_complex", "is_float", "is_integer", "is_static", "join_types", "lowest",
+    "evaluate", "highest", "inline", "innermost",
+    "is_complex", "is_float", "is_integer", "is_static", "join_types", "lowest",
     "merge_dims", "multiply_dims", "normalize_axes", "normalize_axis", "trace",
 ]  # fmt: skip

@@ -129,7 +129,7 @@ class Graph:
         """Drop the nodes that nothing needs."""
         kept = []
         for node in reversed(self.nodes):
-            if node.is_used or _has_effect(node.op):
+            if node.is_used or node.op.holds_effect:
                 kept.append(node)
             else:
                 node.detach()
@@ -159,10 +159,6 @@ class Graph:
                 values[old], new.name = new, old.name
         twin.outputs = [values.get(value, value) for value in self.outputs]
         return twin
-
-
-def _has_effect(op: Op) -> bool:
-    return op.has_effect or any(node.op.has_effect for graph in op.graphs for node in graph.walk())
 
 
 def _with_symbols(type: Type) -> Type:

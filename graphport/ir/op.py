@@ -185,6 +185,14 @@ class Op:
         """Nested graphs. An op that has any defines `execute` in place of `compute`, and `map_graphs`."""
         return ()
 
+    def with_nested(self) -> list[Op]:
+        """This op, and every op in its graphs at any depth."""
+        return [self, *[node.op for graph in self.graphs for node in graph.walk()]]
+
+    @property
+    def holds_effect(self) -> bool:
+        return any(op.has_effect for op in self.with_nested())
+
     def map_graphs(self, change: Callable[[Graph], Graph]) -> Self:
         return self
 

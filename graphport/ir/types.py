@@ -67,6 +67,11 @@ class OptionalType(NamedTuple):
 Type: TypeAlias = TensorType | SequenceType | OptionalType
 
 
+def innermost(type: Type) -> TensorType:
+    """The type of the tensors in a sequence or an optional; a tensor's own."""
+    return type if isinstance(type, TensorType) else innermost(type.element)
+
+
 def is_float(dtype: DType) -> bool:
     return dtype.kind == "f" or dtype in NARROW_FLOATS
 

@@ -10,15 +10,11 @@ from graphport.ir import Graph, Node, TensorType, Value, inline, is_integer
 _DEEPEST_COMPARISON = 12
 
 
-def has_effect(node: Node) -> bool:
-    return node.op.has_effect or any(inner.op.has_effect for graph in node.op.graphs for inner in graph.walk())
-
-
 def cone(graph: Graph, wanted: Iterable[Value], given: Collection[Value] = (), effects: bool = False) -> list[Node]:
     """The nodes that compute `wanted` from `given` and the graph's inputs, in order; and those with an effect."""
     needed, nodes = set(wanted), []
     for node in reversed(graph.nodes):
-        if any(value in needed and value not in given for value in node.outputs) or (effects and has_effect(node)):
+        if any(value in needed and value not in given for value in node.outputs) or (effects and node.op.holds_effect):
             needed.update(node.inputs)
             nodes.append(node)
     return nodes[::-1]

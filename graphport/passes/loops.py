@@ -10,7 +10,7 @@ from graphport import ops
 from graphport.ir import INT64, INT64_MAX, Graph, Node, Results, TensorType, Value, constant, is_float
 from graphport.ops import sequence
 from graphport.passes.cleanup import clean_up
-from graphport.passes.cones import cone, has_effect, is_index, replay, same_number, uncast
+from graphport.passes.cones import cone, is_index, replay, same_number, uncast
 from graphport.passes.lists import LIST_OPS, covers, rules
 from graphport.passes.rewrite import made_by, only_for
 
@@ -153,7 +153,7 @@ def hoist_invariants(node: Node) -> Results | None:
     loop = Loop(node)
     invariant, hoisted = set(loop.shared), []
     for inner in loop.body.nodes:
-        if inner.op.is_random or inner.op.graphs or has_effect(inner) or invariant.isdisjoint(inner.inputs):
+        if inner.op.is_random or inner.op.graphs or inner.op.holds_effect or invariant.isdisjoint(inner.inputs):
             continue
         if all(value.is_constant or value in invariant for value in inner.inputs) and _cannot_fail(inner):
             invariant.update(inner.outputs)

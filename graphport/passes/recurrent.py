@@ -12,7 +12,7 @@ from graphport import ops
 from graphport.ir import INT64, Node, Results, TensorType, Value, is_float
 from graphport.ops.recurrent import Operands
 from graphport.passes.cells import Cell, CellReader, Sum
-from graphport.passes.cones import has_effect, uncast
+from graphport.passes.cones import uncast
 from graphport.passes.loops import Loop
 from graphport.passes.rewrite import Rules, made_by, scalar_of
 from graphport.passes.simplify import RESHAPES, simplify
@@ -265,7 +265,7 @@ def _operands(cell: Cell, x: Value, sources: Sequence[Value], starts: Sequence[V
 @recover_recurrent.on(ops.While)
 def replace_loop(node: Node) -> Results | None:
     loop = Loop(node)
-    if not loop.is_counted or len(loop.body.nodes) > _MOST_NODES or has_effect(node):
+    if not loop.is_counted or len(loop.body.nodes) > _MOST_NODES or node.op.holds_effect:
         return None
     if not all(isinstance(state.type, TensorType) and is_float(state.dtype) for state in loop.states):
         return None

@@ -60,7 +60,7 @@ def errors(want: Array, got: Array) -> tuple[float, float]:
 def random_outputs(graph: Graph) -> set[str]:
     tainted: set[Value] = set()
     for node in graph.nodes:
-        ops = [node.op, *[inner.op for nested in node.op.graphs for inner in nested.walk()]]
+        ops = node.op.with_nested()
         if not tainted.isdisjoint(node.inputs) or any(op.is_random and not isinstance(op, Opaque) for op in ops):
             tainted.update(node.outputs)
     return {name for name, value in zip(graph.output_names, graph.outputs) if value in tainted}

@@ -119,7 +119,7 @@ class Body:
             if op.kind in _TAKING_SIZES and any(not v.is_constant and v.dtype.kind == "i" for v in node.inputs):
                 self.declare_shapes([value.type for value in node.outputs])
             self.tensors.update(zip(node.outputs, outputs))
-            if op.has_effect or any(inner.op.has_effect for nested in op.graphs for inner in nested.walk()):
+            if op.holds_effect:
                 self.effects.append(name)
 
     def _control_flow(self, node: Node, op: Opaque, name: str) -> list[str]:

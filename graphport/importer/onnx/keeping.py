@@ -47,7 +47,7 @@ def build_or_keep(
         return outputs
     _take_back(graph, start)
     node.known_types = types = [value.type for value in outputs]
-    is_random = any(n.op.is_random or any(i.op.is_random for g in n.op.graphs for i in g.walk()) for n in built)
+    is_random = any(op.is_random for made in built for op in made.op.with_nested())
     return graph.append((RandomOriginal if is_random else Original)(node=node), inputs, types)
 
 

@@ -11,7 +11,19 @@ from typing import Any
 
 from graphport import ops
 from graphport.errors import UnsupportedError
-from graphport.ir import Graph, Op, TensorType, Type, Value, constant, current_graph, inline, is_complex, trace
+from graphport.ir import (
+    Graph,
+    Op,
+    TensorType,
+    Type,
+    Value,
+    constant,
+    current_graph,
+    inline,
+    innermost,
+    is_complex,
+    trace,
+)
 from graphport.mappings.lowering import Target
 from graphport.mappings.table import Table
 from graphport.ops.complex import Complex, Imag, Real, real_dtype
@@ -32,7 +44,7 @@ def without_complex(graph: Graph) -> Graph:
 
 
 def _is_complex(type: Type) -> bool:
-    return is_complex(type.dtype) if isinstance(type, TensorType) else _is_complex(type.element)
+    return is_complex(innermost(type).dtype)
 
 
 def _holds_complex(graph: Graph) -> bool:
