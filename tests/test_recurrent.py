@@ -30,14 +30,14 @@ def kinds_after_conversion(graph, feeds, outputs, folder):
     return sorted(kind for kind in kinds if kind in (*LAYERS, "Loop") or "Sequence" in kind)
 
 
-def keras_kinds(layer, folder, masked=False, states=0):
+def keras_kinds(layer, folder, masked=False, states=0, steps=None):
     def call(x, mask, *starts):
         return layer(x, mask=mask if masked else None, initial_state=list(starts) or None)
 
     arrays = [X, MASK, *[STATE * (index + 1) for index in range(states)]]
     call(*map(tf.constant, arrays))
     layer.set_weights([floats(*w.shape, low=-0.8, high=0.8, seed=i) for i, w in enumerate(layer.get_weights())])
-    shapes = [(None, None, FEATURES), (None, None), *[(None, UNITS)] * states]
+    shapes = [(None, steps, FEATURES), (None, steps), *[(None, UNITS)] * states]
     specs = [tf.TensorSpec(shape, array.dtype) for shape, array in zip(shapes, arrays)]
     frozen = convert_variables_to_constants_v2(tf.function(call).get_concrete_function(*specs))
     feeds = {tensor.name: array for tensor, array in zip(frozen.inputs, arrays)}
@@ -70,6 +70,24 @@ def test_keras_layer_is_recovered(kind, options, masked, has_states, tmp_path):
 )
 def test_masked_keras_variants(make, kinds, tmp_path):
     assert keras_kinds(make(), tmp_path, masked=True) == kinds
+
+
+@pytest.mark.parametrize("steps", [None, X.shape[1]])
+@pytest.mark.parametrize(("masked", "states"), [(False, 0), (True, 0), (True, 2)])
+@pytest.mark.parametrize("zeros", [False, True])
+def test_a_backward_layer_reads_the_sequence_from_its_end(steps, masked, states, zeros, tmp_path):
+    options = {"return_sequences": True, "return_state": True, "zero_output_for_mask": zeros}
+    assert keras_kinds(keras.layers.LSTM(UNITS, go_backwards=True, **options), tmp_path, masked, states, steps)
+    (layer,) = [node for node in onnx.load(tmp_path / "model.onnx").graph.node if node.op_type == "LSTM"]
+    assert onnx.helper.get_node_attr_value(layer, "direction") == b"reverse"
+
+
+def test_a_bidirectional_layer_reverses_nothing(tmp_path):
+    layer = keras.layers.Bidirectional(keras.layers.GRU(UNITS, return_sequences=True))
+    assert keras_kinds(layer, tmp_path, masked=True, steps=X.shape[1]) == ["GRU"] * 2
+    nodes = onnx.load(tmp_path / "model.onnx").graph.node
+    assert [len(node.input) for node in nodes if node.op_type == "Slice"].count(5) == 0  # none has steps
+    assert [node.op_type for node in nodes].count("ScatterElements") == 1
 
 
 def dense(*inputs, gates, seed=0):

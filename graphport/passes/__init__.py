@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from graphport.ir import Graph
-from graphport.passes import reshapes  # noqa: F401 (it adds rules to `simplify`)
+from graphport.passes import reshapes, reversals  # noqa: F401 (they add rules to `simplify` and `polish`)
 from graphport.passes.activations import recover_activations
 from graphport.passes.affine import fold_affine, recover_batch_norm
 from graphport.passes.cleanup import clean_up

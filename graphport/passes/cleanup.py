@@ -9,6 +9,7 @@ from graphport.ir import Graph, Node, Results, Value
 from graphport.passes.rewrite import sweep
 
 _COMPARED_SIZE = 64  # elements; larger constants are equal only if they were derived in the same way
+_COMPARED_INDICES = 4096  # the same for integers, which are seldom weights
 
 
 class _Constants:
@@ -21,7 +22,8 @@ class _Constants:
     def representative(self, value: Value) -> Value:
         if value not in self._chosen:
             data, origin = value.data, value.origin
-            if data is not None and data.size <= _COMPARED_SIZE and not data.dtype.hasobject:
+            most = _COMPARED_INDICES if data is not None and data.dtype.kind == "i" else _COMPARED_SIZE
+            if data is not None and data.size <= most and not data.dtype.hasobject:
                 chosen = self._by_key.setdefault((data.dtype, data.shape, data.tobytes()), value)
             elif origin is None or data is not None:
                 chosen = value

@@ -9,11 +9,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from graphport import ops
-from graphport.ir import INT64, Node, Results, TensorType, Value, is_float
+from graphport.ir import Node, Results, TensorType, Value, is_float
 from graphport.ops.recurrent import Operands
 from graphport.passes.cells import Cell, CellReader, Sum
 from graphport.passes.cones import uncast
 from graphport.passes.loops import Loop
+from graphport.passes.packing import Packing
+from graphport.passes.reversals import reversed_axis
 from graphport.passes.rewrite import Rules, made_by, scalar_of
 from graphport.passes.simplify import RESHAPES, simplify
 
@@ -65,33 +67,23 @@ def _choices(value: Value) -> list[tuple[Mask, Value, Value]]:
     return [(mask, first, second), (Mask(mask.flags, not mask.counts), second, first)]
 
 
-class _Packing:
-    """Moves the steps that count to the front of each sequence, and back, so that a mask becomes a length."""
-
-    def __init__(self, counts: Value) -> None:
-        self.counts = counts  # [steps, batch]
-        self.steps, self.batch = ops.dims(counts)
-        times, numbers = ops.expand_dims(ops.arange(self.steps), 1), ops.cast(counts, INT64)
-        self.seen, self.lengths = ops.CumSum(axis=0)(numbers), ops.Sum(axes=(0,))(numbers)
-        # A step that does not count goes beyond the length, where the output is zero.
-        self.places = ops.Where()(counts, self.seen - 1, self.lengths + times - self.seen)
-        self.origins = ops.ScatterElements(axis=0)(numbers, self.places, ops.BroadcastTo()(times, ops.shape_of(counts)))
-
-    def pick(self, x: Value, times: Value) -> Value:
-        rows = ops.reshape(x, [self.steps * self.batch, ops.dim(x, 2)])
-        return ops.Gather()(rows, times * self.batch + ops.arange(self.batch))
-
-    def held(self, packed: Value, start: Value) -> Value:
-        """At each step, the output of the latest one that counted, else `start`."""
-        latest = self.pick(packed, ops.Where()(self.seen > 0, self.seen - 1, self.places))
-        return latest if _is_zeros(start) else ops.Where()(ops.expand_dims(self.seen > 0, 2), latest, start)
-
-
 class _Layer(NamedTuple):
     mask: Mask | None
     packing: Any
     output: Value  # [steps, batch, units], packed if there is a mask
     last: Value  # zeros after no step
+    is_backward: bool  # the loop reads a reversed sequence, and the op reads the original from its end
+
+    def rows(self) -> Value:
+        return _turned(self.packing.unpack(self.output) if self.packing else self.output, self.is_backward)
+
+    def held(self, start: Value) -> Value:
+        rows = self.packing.held(self.output, None if _is_zeros(start) else start, self.is_backward)
+        return _turned(rows, self.is_backward)
+
+
+def _turned(rows: Value, is_backward: bool) -> Value:
+    return ops.reverse(rows, 0) if is_backward else rows
 
 
 class _Unrolling:
@@ -129,8 +121,10 @@ class _Unrolling:
         sources = list(dict.fromkeys(s for gate in cell.gates for s in gate.sources() if s is not hidden))
         if not sources or not all(start.has_rank and start.rank == 2 for start in starts):
             raise _Sequential
-        counts = None if mask is None else self._counts(mask)
         parts = [self.rows(source, mask) for source in sources]
+        is_backward = all(reversed_axis(part) == 0 for part in parts)
+        parts = [_turned(part, is_backward) for part in parts]
+        counts = None if mask is None else _turned(self._counts(mask), is_backward)
         # The step broadcasts these against each other; the op does not.
         batches = {value.shape[-2]: value for value in (*parts, *starts, *([] if counts is None else [counts]))}
         if len(batches) > 1:
@@ -140,11 +134,12 @@ class _Unrolling:
             parts, starts = [_spread(p, frame, 0) for p in parts], [_spread(start, frame, 1) for start in starts]
             counts = None if counts is None else _spread(counts, frame, 0)
         x = ops.concat(parts, 2)
-        packing = None if counts is None else _Packing(ops.squeeze(counts, 2))
-        x = packing.pick(x, packing.origins) if packing else x
+        packing = None if counts is None else Packing(ops.squeeze(counts, 2))
+        x = packing.pack(x) if packing else x
         operands = _operands(cell, x, sources, [] if all(map(_is_zeros, starts)) else starts)
-        output, *lasts = cell.op.run(operands._replace(lengths=packing.lengths if packing else None))
-        layer = _Layer(mask, packing, ops.squeeze(output, 1), ops.squeeze(lasts[0], 0))
+        op = cell.op.replace(direction="reverse") if is_backward else cell.op
+        output, *lasts = op.run(operands._replace(lengths=packing.lengths if packing else None))
+        layer = _Layer(mask, packing, ops.squeeze(output, 1), ops.squeeze(lasts[0], 0), is_backward)
         self.layers[self.updates[hidden]] = layer
         for state, last in zip(cell.states, lasts):
             self.lasts[state] = self._unless_idle(layer, ops.squeeze(last, 0), self.loop.start[state])
@@ -191,10 +186,10 @@ class _Unrolling:
     def _from_layer(self, value: Value, within: Mask | None) -> list[Value]:
         layer = self.layers.get(value)
         if layer and layer.mask in (None, within):
-            return [layer.packing.pick(layer.output, layer.packing.places) if layer.packing else layer.output]
+            return [layer.rows()]
         for update, mask, start in self._followed(value):
             if (layer := self.layers.get(update)) and layer.mask == mask:
-                return [layer.packing.held(layer.output, start)]
+                return [layer.held(start)]
         for mask, update, otherwise in _choices(value):
             if any(layer.mask == mask for layer in self.layers.values()):
                 is_blank = _is_zeros(self.loop.outside(otherwise)) and otherwise.shape in (value.shape, ())

@@ -7,7 +7,7 @@ from typing import Any
 
 from graphport import ops
 from graphport.errors import GraphportError
-from graphport.ir import FLOAT64, INT32, INT64, Op, Results, Value
+from graphport.ir import FLOAT64, INT32, INT64, Op, Results, Value, current_graph
 from graphport.mappings import SourceNode, emit_all, target
 from graphport.mappings.onnx import reads, writes
 from graphport.ops import activations
@@ -92,6 +92,15 @@ def _emit_layer(op: Recurrent, given: Operands) -> list[Value]:
     return emit_all(kind, *inputs, out=out, hidden_size=units, direction=op.direction, clip=op.clip, **attributes)
 
 
+def _size_at_source(x: Value, axis: int) -> Value:
+    """As a vector, and read from an input if one has it: the runtime then merges what each layer derives from it."""
+    for source in current_graph().inputs if x.has_rank and not isinstance(x.shape[axis], int) else ():
+        if x.shape[axis] in (shape := getattr(source.type, "shape", None) or ()):
+            x, axis = source, shape.index(x.shape[axis])
+            break
+    return ops.shape_of(x)[axis : axis + 1]
+
+
 def write_layer(op: Recurrent, *inputs: Value) -> Results | None:
     given = op.operands(inputs)
     x = given.x
@@ -101,8 +110,7 @@ def write_layer(op: Recurrent, *inputs: Value) -> Results | None:
     if target().source == "onnx" or (x.has_rank and all(isinstance(size, int) and size for size in x.shape[:2])):
         return _emit_layer(op, given)
     # ONNX Runtime ends the process on an empty batch. One sequence of no steps holds as little, and needs no copy.
-    shape = ops.shape_of(x)
-    steps, batch, features = shape[:1], shape[1:2], shape[2:]
+    steps, batch, features = (_size_at_source(x, axis) for axis in range(3))
     missing = ops.cast(ops.Equal()(batch, 0), INT64)
     taken, sequences = steps * (1 - missing), batch + missing
     safe = given._replace(
