@@ -93,7 +93,7 @@ class Model:
                 graph = self.graph.copy()
                 if engine == "numpy":
                     expand_originals(graph)
-                passes.optimize(graph)
+                _optimize(graph, for_onnx=engine != "numpy")
                 self._runners[key] = engines.prepare(graph, engine, providers)
         try:
             results = self._runners[key](*arrays)
@@ -203,6 +203,14 @@ def _names(names: str | Sequence[str] | None) -> list[str] | None:
     return None if names is None else [names] if isinstance(names, str) else list(names)
 
 
+def _optimize(graph: Graph, for_onnx: bool, opset: int | None = None) -> None:
+    passes.optimize(graph)
+    if for_onnx:
+        from graphport.exporter.onnx.tuning import tune
+
+        tune(graph, opset)
+
+
 def write(
     graph: Graph,
     target: PathLike,
@@ -214,10 +222,11 @@ def write(
 ) -> Written:
     """Optimize `graph` in place and export it. ONNX weights go to a second file if asked, or above 2 GiB."""
     progress.report("Optimizing")
-    if Path(target).suffix.lower() != ".onnx":
+    is_onnx = Path(target).suffix.lower() == ".onnx"
+    if not is_onnx:
         expand_originals(graph)
     if optimize:
-        passes.optimize(graph)
+        _optimize(graph, is_onnx, opset)
     if float16:
         from graphport.passes.precision import to_float16
 

@@ -8,6 +8,7 @@ import pytest
 import tensorflow as tf
 
 import graphport
+from graphport.exporter.onnx.tuning import tune
 from graphport.passes import PASSES
 from tests import judges
 from tests.samples import floats
@@ -27,7 +28,7 @@ def optimized(tmp_path):
         expected = judges.in_tensorflow(source, feeds)
         model = graphport.load(source, outputs=list(expected))
         graph = model.graph.copy()
-        for run in PASSES:
+        for run in (*PASSES, tune):
             run(graph)
             judges.assert_well_formed(graph)
         judges.assert_close(model.run(feeds, engine="numpy"), expected)
@@ -117,6 +118,75 @@ def test_a_stride_moves_up_only_if_every_reader_skips_the_same_positions(optimiz
 )
 def test_pooling_and_a_convolution_change_places_only_where_they_commute(optimized, function):
     assert set(optimized(function, IMAGE)) == {"conv", "average_pool", "transpose"}
+
+
+DEEP = floats(2, 3, 4, 48)
+
+
+def upsampled(x, rows=2, columns=2):
+    return tf.repeat(tf.repeat(x, rows, 1), columns, 2)
+
+
+def resized(x, method, size=(6, 8)):
+    return tf.image.resize(x, size, method)
+
+
+def decoded(x, size=3, padding="SAME", **options):
+    return tf.nn.conv2d(x, floats(size, size, x.shape[3], 4) / 8, options.pop("stride", 1), padding, **options) + SHIFT
+
+
+@pytest.mark.parametrize(
+    ("function", "is_early"),
+    [
+        (lambda x: decoded(upsampled(x)), True),
+        (lambda x: decoded(upsampled(x), 2), True),
+        (lambda x: decoded(upsampled(x, 3, 2), 5, "VALID"), True),
+        (lambda x: decoded(upsampled(x, 1, 4), padding=[[0, 0], [4, 0], [1, 3], [0, 0]]), True),
+        (lambda x: decoded(resized(x, "nearest")), True),
+        (lambda x: decoded(tf.concat([resized(x, "bilinear"), upsampled(-x), resized(x, "bicubic")], -1)), True),
+        (lambda x: decoded(resized(x, "nearest", (7, 8))), False),
+        (lambda x: decoded(tf.compat.v1.image.resize_nearest_neighbor(x, (9, 12), align_corners=True)), False),
+        (lambda x: decoded(resized(x, "bilinear")), False),
+        (lambda x: decoded(upsampled(x), stride=2), False),
+        (lambda x: decoded(upsampled(x), dilations=2), False),
+        (lambda x: decoded(upsampled(x[..., :8])), False),  # too narrow to gain
+        (lambda x: decoded(tf.repeat(upsampled(x), 2, 3)), False),
+        (lambda x: decoded(tf.concat([upsampled(x), upsampled(-x)], 1)), False),
+        (lambda x: (lambda y: [decoded(y), y])(upsampled(x)), False),
+    ],
+)
+def test_a_convolution_moves_ahead_of_repeating(optimized, function, is_early):
+    assert optimized(function, DEEP)["conv_transpose"] == is_early
+
+
+@pytest.mark.parametrize("method", ["nearest", "bilinear", "bicubic"])
+def test_a_1x1_convolution_moves_ahead_of_any_interpolation(optimized, method):
+    counts = optimized(lambda x: decoded(tf.concat([resized(x, method), resized(-x, "area")], -1), 1), DEEP)
+    assert (counts["conv"], counts["concat"], counts["conv_transpose"]) == (2, 0, 0)
+
+
+def test_an_early_convolution_takes_open_sizes_and_an_empty_batch(tmp_path):
+    source = judges.graph_def(lambda x: decoded(upsampled(x)), DEEP, shapes=[(None, None, None, 48)])
+    path = graphport.convert(source, tmp_path / "m.onnx").path
+    expected = judges.in_tensorflow(source, judges.feeds_of([DEEP]))["y0:0"]
+    for count in (2, 0):
+        judges.assert_close(judges.in_onnxruntime(path, judges.feeds_of([DEEP[:count]])), {"y0:0": expected[:count]})
+
+
+@pytest.mark.parametrize(
+    ("function", "slices"),
+    [
+        (lambda x: tf.reverse(x[:, ::-1], [1]) + 1, 0),
+        (lambda x: tf.transpose(x[:, ::-1], [0, 2, 1])[:, :, ::-1], 0),
+        (lambda x: (tf.exp(x[:, ::-1]) * GAMMA)[:, ::-1], 0),
+        (lambda x: (x[:, ::-1] + x)[:, ::-1], 2),
+        (lambda x: (x[..., ::-1] * GAMMA)[..., ::-1], 2),
+        (lambda x: x[:, ::-1][:, :, ::-1], 2),
+        (lambda x: x[:, :0:-1][:, ::-1], 2),
+    ],
+)
+def test_two_reversals_of_one_axis_cancel(optimized, function, slices):
+    assert optimized(function, ROWS)["slice"] == slices
 
 
 def test_a_shared_weight_is_written_once(tmp_path):

@@ -14,7 +14,7 @@ _FARTHEST = 16  # nodes that a stride moves up
 reorder_pooling = Rules()
 
 
-def _is_pointwise(node: Any) -> bool:
+def is_pointwise(node: Any) -> bool:
     if type(node.op) is not Conv or node.op.auto_pad or any(node.op.pads) or node.output.dtype != FLOAT32:
         return False
     return node.inputs[1].has_rank and all(size == 1 for size in node.inputs[1].shape[2:])
@@ -23,7 +23,7 @@ def _is_pointwise(node: Any) -> bool:
 def _commute(conv: Any, pool: Any) -> bool:
     """An average commutes with a bias too, unless padding counts in it."""
     counts_padding = pool.op.count_include_pad and (pool.op.auto_pad or any(pool.op.pads) or pool.op.ceil_mode)
-    return _is_pointwise(conv) and max(conv.op.strides) == 1 and not counts_padding
+    return is_pointwise(conv) and max(conv.op.strides) == 1 and not counts_padding
 
 
 @reorder_pooling.on(AveragePool)
@@ -45,15 +45,15 @@ def convolve_first_if_it_narrows(node: Any) -> Value | None:
 
 def hoist_strides(graph: Graph) -> None:
     """A strided 1x1 convolution skips most positions, so the layers that only feed it need not compute them."""
-    if not any(_is_pointwise(node) and max(node.op.strides) > 1 for node in graph.nodes):  # type: ignore[attr-defined]
+    if not any(is_pointwise(node) and max(node.op.strides) > 1 for node in graph.nodes):  # type: ignore[attr-defined]
         return
     sparse: dict[Value, tuple[tuple[int, ...], int]] = {}  # read only at these strides, this far above the reader
 
     def reading(node: Any, x: Value) -> tuple[tuple[int, ...], int] | None:
-        if _is_pointwise(node) and x not in node.inputs[1:] and max(node.op.strides) > 1:
+        if is_pointwise(node) and x not in node.inputs[1:] and max(node.op.strides) > 1:
             return node.op.strides, 0
         is_local = node.outputs and node.output in sparse
-        return sparse[node.output] if is_local and (type(node.op) is not Conv or _is_pointwise(node)) else None
+        return sparse[node.output] if is_local and (type(node.op) is not Conv or is_pointwise(node)) else None
 
     for node in reversed(graph.nodes):
         if _can_skip_positions(node) and (found := [reading(user, node.output) for user in node.output.uses]):
@@ -85,7 +85,7 @@ def hoist_strides(graph: Graph) -> None:
         return thinned[x, strides]
 
     def rule(node: Any) -> Value | None:
-        if not (_is_pointwise(node) and max(node.op.strides) > 1 and node.inputs[0] in saving):
+        if not (is_pointwise(node) and max(node.op.strides) > 1 and node.inputs[0] in saving):
             return None
         x = thin(node.inputs[0], node.op.strides)
         return node.op.replace(strides=(1,) * len(node.op.strides))(x, *node.inputs[1:])
