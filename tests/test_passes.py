@@ -290,6 +290,31 @@ def test_attention_becomes_products_and_one_softmax(optimized):
     assert counts["transpose"] <= 4
 
 
+def shuffled(x, runs=(2, 2), perm=(0, 1, 2, 4, 3), shape=(-1, 6, 6, 4)):
+    return tf.reshape(tf.transpose(tf.reshape(x, [-1, 6, 6, *runs]), perm), shape)
+
+
+@pytest.mark.parametrize(
+    ("function", "interleaves", "transposes"),
+    [
+        (lambda x: conv(shuffled(conv(x))), 1, 2),
+        (lambda x: shuffled(tf.concat([x, -x, x * x], -1), (3, 4), shape=(-1, 6, 6, 12)), 1, 0),
+        (lambda x: shuffled(x, perm=(0, 1, 3, 2, 4)), 0, 1),
+        (lambda x: shuffled(x, perm=(0, 2, 1, 4, 3)), 0, 1),
+        (lambda x: shuffled(x, shape=(-1, 6, 4, 6)), 0, 1),
+    ],
+)
+def test_a_channel_shuffle_follows_the_layout(optimized, function, interleaves, transposes):
+    counts = optimized(function, IMAGE)
+    assert (counts["interleave"], counts["transpose"]) == (interleaves, transposes)
+
+
+@pytest.mark.parametrize(("bound", "size", "selects"), [(0, 8, 0), (0, 7, 1), (-1, 8, 1)])
+def test_gather_wraps_negative_indices_by_itself(optimized, bound, size, selects):
+    indices = np.int32([0, 7, -3, -7])
+    assert optimized(lambda i: tf.gather(GAMMA, tf.where(i < bound, i + size, i)), indices)["where"] == selects
+
+
 def test_duplicates_merge_but_random_ops_do_not(optimized):
     assert optimized(lambda x: tf.exp(x * 2.0) + tf.exp(x * 2.0), ROWS)["exp"] == 1
     source = judges.graph_def(lambda: tf.random.uniform([50]) - tf.random.uniform([50]))

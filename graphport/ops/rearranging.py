@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from graphport import ops
 from graphport.errors import GraphportError
 from graphport.ir import INT64, Array, Gradients, Node, TensorType, Value, merge_dims, normalize_axis
@@ -38,6 +40,27 @@ class ReverseSequence(ops.Rearrangement):
 
     def gradient(self, node: Node, grad: Value) -> Gradients:
         return [self(grad, node.inputs[1])]
+
+
+class Interleave(ops.Rearrangement):
+    """Cuts `axis` into `groups` equal runs, and takes an element from each in turn: a channel shuffle."""
+
+    axis: int
+    groups: int
+
+    def infer(self, x: Value) -> TensorType:
+        return TensorType(x.dtype, x.shape)
+
+    def expand(self, x: Value) -> Value:
+        sizes, axis = ops.dims(x), self.axis
+        runs = ops.reshape(x, [*sizes[:axis], self.groups, x.static_dim(axis) // self.groups, *sizes[axis + 1 :]])
+        return ops.reshape_like(ops.move_axis(runs, axis, axis + 1), x)
+
+    def layout_inputs(self, node: Node) -> int:
+        return 1
+
+    def permuted(self, perm: Sequence[int], x: Value) -> Value:
+        return self.replace(axis=perm.index(self.axis))(x)
 
 
 class EnsureShape(ops.Rearrangement):

@@ -13,6 +13,9 @@ class Repeat(ops.Rearrangement):
 
     counts: tuple[int, ...]
 
+    def simplify(self, x: Value) -> Value | None:
+        return x if set(self.counts) <= {1} else None
+
     def infer(self, x: Value) -> TensorType:
         return TensorType(x.dtype, tuple(map(multiply_dims, zip(x.shape, self.counts, strict=True))))
 
@@ -20,7 +23,9 @@ class Repeat(ops.Rearrangement):
         for axis, count in enumerate(self.counts):
             if count != 1:
                 sizes = ops.dims(x)
-                copies = ops.concat([ops.expand_dims(x, axis + 1)] * count, axis + 1)
+                copies = ops.Tile()(
+                    ops.expand_dims(x, axis + 1), [*[1] * (axis + 1), count, *[1] * (x.rank - axis - 1)]
+                )
                 x = ops.reshape(copies, [*sizes[:axis], sizes[axis] * count, *sizes[axis + 1 :]])
         return x
 

@@ -9,9 +9,10 @@ from graphport import ops
 from graphport.errors import UnsupportedError
 from graphport.ir import Node, Value, is_static, multiply_dims
 from graphport.ops.einsum import Einsum
+from graphport.ops.rearranging import Interleave
 from graphport.ops.upsampling import Repeat
 from graphport.passes.rewrite import made_by, only_for
-from graphport.passes.simplify import RESHAPES, simplify
+from graphport.passes.simplify import simplify
 
 
 @simplify.on(Einsum)
@@ -98,15 +99,14 @@ def elementwise_before_squeezing(node: Node, *_: Any) -> Value | None:
 def repeat_from_tile(node: Node) -> Value | None:
     """Upsampling is often a new axis, tiled and merged with the one before it."""
     tile = only_for(node.inputs[0], ops.Tile)
-    expand = tile and tile.inputs[1].is_constant and made_by(tile.inputs[0], RESHAPES)
-    if not expand or not all(value.has_rank for value in (expand.inputs[0], expand.output, node.output)):
+    if not tile or not tile.inputs[1].is_constant or not (tile.inputs[0].has_rank and node.output.has_rank):
         return None
-    x, counts = expand.inputs[0], tile.inputs[1].constant.tolist()
+    expanded, counts = tile.inputs[0], tile.inputs[1].constant.tolist()
     axes = [axis for axis, count in enumerate(counts) if count != 1]
-    if len(axes) != 1 or not axes[0] or expand.output.shape != (*x.shape[: axes[0]], 1, *x.shape[axes[0] :]):
+    if len(axes) != 1 or not axes[0] or expanded.shape[axes[0]] != 1 or counts[axes[0]] < 1:
         return None
-    repeat = Repeat(counts=tuple(counts[axes[0]] if axis == axes[0] - 1 else 1 for axis in range(x.rank)))
-    return repeat(x) if counts[axes[0]] > 0 and repeat.infer(x).shape == node.output.shape else None
+    x, repeat = ops.squeeze(expanded, axes[0]), Repeat(counts=tuple(counts[: axes[0] - 1] + counts[axes[0] :]))
+    return repeat(x) if repeat.infer(x).shape == node.output.shape else None
 
 
 @simplify.on(Repeat)
@@ -115,3 +115,18 @@ def merge_repeats(node: Any) -> Value | None:
     return (
         Repeat(counts=tuple(a * b for a, b in zip(first.op.counts, node.op.counts)))(*first.inputs) if first else None
     )
+
+
+@simplify.on(ops.Reshape)
+def interleave_from_transpose(node: Node) -> Value | None:
+    """The layout pass can move a transpose through the one op, but not through the reshapes that spell it."""
+    swap = only_for(node.inputs[0], ops.Transpose)
+    split = swap and only_for(swap.inputs[0], ops.Reshape)
+    if not split or not split.inputs[0].has_rank or not node.output.has_rank:
+        return None
+    x, runs = split.inputs[0], split.output.shape
+    moved = [axis for axis, source in enumerate(swap.op.perm) if axis != source]
+    if len(moved) != 2 or moved[1] != moved[0] + 1 or not is_static(pair := runs[moved[0] : moved[1] + 1]):
+        return None
+    is_whole = x.shape == node.output.shape == (*runs[: moved[0]], prod(pair), *runs[moved[1] + 1 :])
+    return Interleave(axis=moved[0], groups=pair[0])(x) if is_whole and prod(pair) else None

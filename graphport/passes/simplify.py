@@ -9,6 +9,7 @@ import numpy as np
 from graphport import ops
 from graphport.ir import Node, Value
 from graphport.passes.layout import moves_data, transposed
+from graphport.passes.products import number_in
 from graphport.passes.rewrite import Rules, made_by, only_for, scalar_of
 
 simplify = Rules()
@@ -128,6 +129,19 @@ def drop_needless_broadcast(node: Node) -> Value | None:
             if node.op.infer(*inputs).shape == node.output.shape:  # type: ignore[union-attr]
                 return node.op(*inputs)
     return None
+
+
+@simplify.on(ops.Gather)
+def drop_index_wrapping(node: Any) -> Value | None:
+    """Gather counts a negative index from the end by itself."""
+    x, select = node.inputs[0], made_by(node.inputs[1], ops.Where)
+    if not select or not x.has_rank:
+        return None
+    less, add, index = made_by(select.inputs[0], ops.Less), made_by(select.inputs[1], ops.Add), select.inputs[2]
+    if not less or not add or less.inputs[0] is not index or add.inputs[0] is not index:
+        return None
+    bounds = [number_in(less.inputs[1]), number_in(add.inputs[1])]
+    return node.op(x, index) if bounds == [0, x.shape[node.op.axis]] else None
 
 
 @simplify.on(ops.Concat)

@@ -12,7 +12,7 @@ from graphport.ops.upsampling import Repeat
 
 @writes(Repeat, "Resize")
 def write_repeat(op: Repeat, x: Value) -> Value | None:
-    if x.dtype != FLOAT32:
+    if x.dtype != FLOAT32 or op.counts[-1] == 1:  # whole rows are faster to tile
         return None
     scales = np.array(op.counts, FLOAT32)
     return emit(
