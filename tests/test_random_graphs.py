@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 import graphport
+from graphport.exporter.onnx.tuning import tune
 from graphport.interpreter import Program
 from graphport.passes import PASSES
 from tests import judges
@@ -25,11 +26,27 @@ def standardized(rng, x, _):
 
 
 def padded(rng, x, _):
-    return tf.pad(x, [[0, 0], *rng.integers(0, 2, (3, 2))], constant_values=float(rng.integers(2)))
+    pads = rng.integers(0, 2, (3, 2))
+    fill = pads[-1].any() or rng.integers(2)  # TensorFlow fails on zeros that pad the channels of a convolution
+    return tf.pad(x, [[0, 0], *pads], constant_values=float(fill))
 
 
 def partner(x, others):
     return next(other for other in others if other.shape.as_list() == x.shape.as_list())
+
+
+def decoded(rng, x, _):
+    """Upsampled, perhaps joined to another image, and convolved."""
+    wide = tf.nn.conv2d(x[:, :4, :4], weights(rng, 1, 1, x.shape[3], 48), 1, "VALID")
+    size = np.array(wide.shape[1:3]) * rng.integers(1, 4, 2)
+    parts = [tf.image.resize(wide, size, ("nearest", "bilinear")[rng.random() < 0.3]), tf.image.resize(x, size)]
+    y = tf.concat([parts[index] for index in rng.permutation(rng.integers(1, 3))], -1)
+    return tf.nn.conv2d(y, weights(rng, *rng.integers(1, 5, 2), y.shape[3], 3) / 8, 1, "SAME")
+
+
+def attended(rng, x, _):
+    scores = tf.matmul(tf.tanh(x), tf.sin(x), transpose_b=True) * float(rng.normal())
+    return tf.nn.softmax(scores + broadcastable(rng, scores), int(rng.choice([2, 3, 3]))) @ x
 
 
 # Each step takes the generator, a tensor of rank 4 with an open batch, and all tensors so far in random order.
@@ -53,6 +70,8 @@ STEPS = [
     lambda rng, x, others: tf.concat([x, partner(x, others)], int(rng.integers(1, 4))),
     standardized,
     padded,
+    decoded,
+    attended,
 ]
 
 
@@ -77,14 +96,14 @@ def random_model(seed):
 def test_every_pass_engine_and_round_trip_keeps_the_results(seed, tmp_path):
     model, feeds, expected = random_model(seed)
     graph = model.graph.copy()
-    for run in PASSES:
+    for run in (*PASSES, tune):
         run(graph)
         judges.assert_well_formed(graph)
         results = dict(zip(graph.output_names, Program(graph)(*feeds.values())))
         judges.assert_types_hold(graph, results)
         judges.assert_close(results, expected, 1e-3)
     judges.assert_close(model.run(feeds, engine=("auto", "onnxruntime")[seed % 2]), expected, 1e-3)
-    from_onnx = graphport.load(model.save(tmp_path / "model.onnx").path)
+    from_onnx = graphport.load(model.save(tmp_path / "model.onnx", (None, 23)[seed % 2]).path)
     back = graphport.load(from_onnx.save(tmp_path / "saved_model").path)
     results = back.run(feeds, engine="numpy")
     judges.assert_close({name: results[name] for name in expected}, expected, 1e-3)

@@ -289,6 +289,13 @@ def masked(x: Value, keep: Value) -> Value:
     return x * cast(keep, x.dtype)
 
 
+class AddN(Elementwise):
+    """The sum of its inputs, as one node."""
+
+    def expand(self, *terms: Value) -> Value:
+        return add_all(*terms)
+
+
 def add_all(*terms: Value) -> Value:
     common_dtype(*terms)
     return sum(terms[1:], terms[0])

@@ -57,6 +57,11 @@ def read_min(node: SourceNode, *inputs: Value) -> Value:
     return reduce(ops.Minimum(), inputs)
 
 
+@writes(ops.AddN, "Sum")
+def write_sum(op: ops.AddN, *terms: Value) -> Value:
+    return emit("Sum", *terms)
+
+
 @reads("Sum", "Mean", op=ops.Add)
 def read_sum(node: SourceNode, *inputs: Value) -> Value:
     total = ops.add_all(*inputs)
