@@ -182,7 +182,7 @@ class Asum(DerivedReduction):
 
 
 class Mean(Reduction):
-    """Integers round toward zero."""
+    """Integers round toward zero. The mean of nothing is NaN for real floats, and else 0."""
 
     def count(self, x: Value, *axes: Value) -> Value:
         """How many elements go into each mean."""
@@ -198,6 +198,7 @@ class Mean(Reduction):
             whole = x.dtype if x.dtype.itemsize == INT64.itemsize else INT64
             return ops.cast(total(ops.cast(x, whole), *axes) / ops.cast(ops.Maximum()(count, 1), whole), x.dtype)
         wide = np.promote_types(x.dtype, np.float32)
+        count = ops.Maximum()(count, 1) if wide.kind == "c" else count
         return ops.cast(total(ops.cast(x, wide), *axes) / ops.cast(count, wide), x.dtype)
 
     def reduce(self, x: Array, axes: tuple[int, ...]) -> Array:
@@ -205,7 +206,7 @@ class Mean(Reduction):
         if is_integer(x.dtype):
             total = x.sum(axes, keepdims=True)  # in 64 bits
             return ops.Div().compute(total, np.array(max(count, 1), total.dtype))
-        return x.sum(axes, keepdims=True) / count
+        return x.sum(axes, keepdims=True) / (max(count, 1) if x.dtype.kind == "c" else count)
 
     def partial(self, node: Node, grad: Value) -> Value:
         return grad / ops.cast(self.count(*node.inputs), grad.dtype)

@@ -83,6 +83,8 @@ SAMPLES = [
     of_complex("irfft2d", lambda z: [SIGNAL.irfft2d(z), SIGNAL.irfft2d(z, [2, 5])], (3, 4)),
     of_complex("rfft", lambda z: [SIGNAL.rfft(tf.abs(z), [length]) for length in (1, 4, 7, 9)], (2, 7)),
     of_complex("rfft", lambda z: SIGNAL.rfft(tf.abs(z)), (2, 2100)),
+    of_complex("rfft", lambda z: SIGNAL.rfft(tf.abs(z)), (2, 0)),
+    of_complex("Mean", lambda z: tf.reduce_mean(z, 0), (0, 2)),
     of_complex("rfft2d", lambda z: SIGNAL.rfft2d(tf.abs(z), [3, 4]), (2, 4, 5), dtype=np.float64),
     tf_function("rfft", lambda x, length: tf.abs(SIGNAL.rfft(x, length)), floats(2, 7), i32([6])),
     tf_function("spectrogram", spectrogram, floats(2, 30)),

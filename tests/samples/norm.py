@@ -20,6 +20,7 @@ SAMPLES = [
     batch_norm(IMAGE, *STATISTICS, is_training=False, data_format="NCHW", epsilon=0.1, outputs=1),
     batch_norm(IMAGE.astype(np.float16), *STATISTICS, is_training=False, outputs=1),
     batch_norm(IMAGE, *STATISTICS, exponential_avg_factor=0.3),
+    batch_norm(IMAGE[:0], *STATISTICS),
     batch_norm(floats(2, 3, 2, 2, 2), *STATISTICS[:2], f32([]), f32([]), data_format="NCDHW", outputs=3),
     tf_op("BiasAddGrad", IMAGE),
     tf_op("BiasAddGrad", floats(2, 3, 4), data_format="NCHW"),

@@ -21,16 +21,18 @@ def _per_channel(node: SourceNode, vector: Value) -> Value:
 @reads("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3", op=BatchNorm)
 def read_batch_norm(node: SourceNode, x: Value, scale: Value, bias: Value, mean: Value, variance: Value) -> Results:
     axes, factor = _statistics_axes(node), node["exponential_avg_factor"]
-    wide, running = ops.cast(x, scale.dtype), [mean, variance]
+    wide = ops.cast(x, scale.dtype)
+    running = saved = [mean, variance]
     if node["is_training"]:
         mean, _, variance = moments(wide, axes)
         mean, variance = ops.squeeze(mean, *axes), ops.squeeze(variance, *axes)
         count = ops.cast(ops.Mean(axes=axes).count(x), scale.dtype)
         fresh = [mean, variance * (count / ops.Maximum()(count - 1, 1))]
         running = fresh if factor == 1 else [old * (1 - factor) + new * factor for old, new in zip(running, fresh)]
+        saved = [ops.Where()(count > 0, moment, 0) for moment in (mean, variance)]
     terms = batch_norm_terms(scale, bias, mean, variance, node["epsilon"])
     gain, shift = (_per_channel(node, term) for term in terms)
-    statistics = [ops.StopGradient()(vector) for vector in (*running, mean, variance)]  # as in TensorFlow
+    statistics = [ops.StopGradient()(vector) for vector in (*running, *saved)]  # as in TensorFlow
     unspecified = ops.full([], 0, scale.dtype)
     return [ops.cast(wide * gain + shift, x.dtype), *statistics, unspecified][: node.output_count]
 

@@ -9,7 +9,7 @@ from graphport.ops.complex import Angle, Complex, ComplexAbs, Imag, Real, real_d
 from graphport.ops.diagonal import MatrixDiagPart, MatrixSetDiag, Triangle
 from graphport.ops.trigonometry import Cosh, Sinh
 
-_LINEAR = (ops.Add, ops.Sub, ops.Neg, ops.Where, ops.Pad, ops.Sum, ops.Mean, ops.CumSum)
+_LINEAR = (ops.Add, ops.Sub, ops.Neg, ops.Where, ops.Pad, ops.Sum, ops.CumSum)
 for _kind in (*_LINEAR, MatrixDiagPart, MatrixSetDiag, Triangle):
     writes(_kind)(part_by_part)
 
