@@ -53,12 +53,12 @@ def inference(bench):
         one, many = data["x1"], np.concatenate([data["x1"]] * 16)
         times = calls(
             {key: partial(run, one) for key, run in (runs | {"tf": function_of(bench.model(name))}).items()},
-            1.0,
-            rounds=10,
+            1.5,
+            rounds=30,
         )
         row = [name, f"{worst:.0e}", milliseconds(times["ours"]), f"{times['tf'] / times['ours']:.2f}x"]
         if "peer" in runs:
-            batched = calls({key: partial(run, many) for key, run in runs.items()})
+            batched = calls({key: partial(run, many) for key, run in runs.items()}, rounds=7)
             ratios[name] = [found["peer"] / found["ours"] for found in (times, batched)]
         rows.append(
             [*row, *[f"{ratio:.2f}x" for ratio in ratios[name]]] if name in ratios else [*row, "does not load", ""]
@@ -67,6 +67,22 @@ def inference(bench):
     tuned = [pair for name, pair in ratios.items() if name not in HELD_OUT] or list(ratios.values())
     rows.append(["Geometric mean", "", "", "", *[f"{geometric_mean(column):.2f}x" for column in zip(*tuned)]])
     return table(["Model", "Error", "ms", "Against TensorFlow", "Against tf2onnx", "At batch 16"], rows)
+
+
+def attention(bench):
+    """What the fused ops of opset 23 gain."""
+    rows = []
+    for name in ("BERT-base", "ViT-tiny"):
+        data, fused = (
+            np.load(bench.model(name, "io.npz")),
+            graphport.convert(bench.model(name), bench.out("23.onnx"), opset=23),
+        )
+        runs = {
+            path: partial(session_of(path).run, None, {"x:0": data["x1"]}) for path in (bench.onnx(name), fused.path)
+        }
+        gap, (before, after) = error(runs[fused.path]()[0], data["y1"]), calls(runs, 1.5, rounds=30).values()
+        rows.append([name, f"{gap:.0e}", milliseconds(after), f"{before / after:.2f}x"])
+    return table(["Model", "Error", "ms at opset 23", "Against opset 18"], rows)
 
 
 def api(bench):

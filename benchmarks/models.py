@@ -96,6 +96,30 @@ def speech():
     return keras.Model(frames, layers.Dense(32)(x))
 
 
+def mixer():
+    def mixed(x):
+        hidden = layers.Dense(2 * x.shape[-1], activation=partial(keras.activations.gelu, approximate=True))
+        return layers.Dense(x.shape[-1])(hidden(x))
+
+    image = keras.Input((224, 224, 3))
+    x = layers.Reshape((196, 256))(layers.Conv2D(256, 16, 16)(image))
+    for _ in range(6):
+        x = x + layers.Permute((2, 1))(mixed(layers.Permute((2, 1))(layers.LayerNormalization()(x))))
+        x = x + mixed(layers.LayerNormalization()(x))
+    return keras.Model(image, layers.Dense(100)(layers.GlobalAveragePooling1D()(x)))
+
+
+def text_recognizer():
+    x = line = keras.Input((32, 256, 1))
+    for width, pool in ((32, 2), (64, 2), (128, (2, 1)), (128, (2, 1))):
+        x = layers.ReLU()(layers.BatchNormalization()(layers.Conv2D(width, 3, padding="same")(x)))
+        x = layers.MaxPooling2D(pool)(x)
+    x = layers.Reshape((64, 256))(layers.Permute((2, 1, 3))(x))
+    for _ in range(2):
+        x = layers.Bidirectional(layers.LSTM(128, return_sequences=True))(x)
+    return keras.Model(line, layers.Dense(80)(x))
+
+
 MODELS = {
     "MLP": mlp,
     "ResNet50": partial(application, "ResNet50"),
@@ -111,7 +135,14 @@ MODELS = {
     "BiLSTM-masked": partial(recurrent, layers.LSTM, masked=True),
 }
 # Never profiled or tuned on: they show what an unseen architecture gets.
-HELD_OUT = {"Xception": partial(application, "Xception", 299), "TCN": temporal_convolutions, "Conv-LSTM": speech}
+HELD_OUT = {
+    "Xception": partial(application, "Xception", 299),
+    "TCN": temporal_convolutions,
+    "Conv-LSTM": speech,
+    "NASNetMobile": partial(application, "NASNetMobile"),
+    "MLP-Mixer": mixer,
+    "CRNN": text_recognizer,
+}
 
 
 def example(spec, batch, rng):

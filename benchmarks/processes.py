@@ -1,5 +1,8 @@
 """The sections that time whole processes."""
 
+import sys
+from pathlib import Path
+
 from measure import geometric_mean, process, table
 from models import HELD_OUT
 from synthetic import SHAPES
@@ -69,7 +72,15 @@ def commands(bench):
         found = {
             f"graphport {key}": [bench.graphport, *key.split(" (")[0].split(), *rest] for key, rest in ours.items()
         }
-        return found | {"onnxslim (ONNX to ONNX)": [bench.peers / "onnxslim", onnx, out("slim.onnx")]}
+        return found | {
+            "graphport verify (judged by TensorFlow)": [
+                Path(sys.executable).with_name("graphport"),
+                "verify",
+                frozen,
+                onnx,
+            ],
+            "onnxslim (ONNX to ONNX)": [bench.peers / "onnxslim", onnx, out("slim.onnx")],
+        }
 
     costs = [{key: _cost(process(*line, budget=1)) for key, line in lines(name).items()} for name in (SMALL, LARGE)]
     there, back = (

@@ -17,6 +17,7 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 import calls
 import chart
+import limit
 import processes
 from models import HELD_OUT, MODELS
 
@@ -25,6 +26,8 @@ PEERS = ["tf2onnx==1.17.0", "tensorflow-cpu", "onnxruntime", "onnxslim", "openvi
 SECTIONS = {
     "conversion": processes.conversion,
     "inference": calls.inference,
+    "limit": limit.limit,
+    "attention": calls.attention,
     "scaling": processes.scaling,
     "commands": processes.commands,
     "api": calls.api,
