@@ -42,6 +42,11 @@ def verify_function(function, *arrays, tmp_path, shapes=None, **options):
     return graphport.verify(source, graphport.convert(source, tmp_path / "m.onnx").path, **options)
 
 
+def test_tensorflow_judges_a_large_graph_without_its_optimizers(tmp_path):
+    report = verify_function(lambda x: tf.nn.relu(x @ floats(2100, 2100)), floats(1, 2100), tmp_path=tmp_path)
+    assert report.ok and report.source_runtime == "TensorFlow"
+
+
 def test_a_right_conversion_passes_at_several_sizes(converted):
     report = graphport.verify(SHAPES, converted)
     assert report.ok and (report.source_runtime, report.target_runtime) == ("TensorFlow", "ONNX Runtime")

@@ -22,6 +22,9 @@ from graphport.ir import STRING, Graph
 from graphport.verification.safety import require_harmless
 from graphport.verification.sides import Arrays, CannotJudge, Side
 
+# Bytes. TensorFlow's optimizers copy each constant many times, but a few old graphs do not run without them.
+_LARGEST_OPTIMIZED = 1 << 24
+
 
 class TensorflowSide(Side):
     runtime = "TensorFlow"
@@ -130,10 +133,14 @@ def _start(graph_def: Any, steps: list[str], files: dict[str, str]) -> Any:
     tf = load_tensorflow()
     for node in graph_def.node:
         node.ClearField("device")
+    config = tf.compat.v1.ConfigProto(allow_soft_placement=True)
+    if graph_def.ByteSize() > _LARGEST_OPTIMIZED:
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+        config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
     try:
         with tf.Graph().as_default() as graph:
             tf.import_graph_def(graph_def, name="")
-        session = tf.compat.v1.Session(graph=graph, config=tf.compat.v1.ConfigProto(allow_soft_placement=True))
+        session = tf.compat.v1.Session(graph=graph, config=config)
         for step in steps:
             session.run(step, files)
     except Exception as error:
