@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 from functools import partial
+from statistics import median
 
 import numpy as np
 import onnxruntime
@@ -39,27 +40,38 @@ def milliseconds(seconds):
     return f"{seconds * 1000:.3g}" if seconds < 0.1 else f"{seconds * 1000:.0f}"
 
 
+def raced(paths, x, sessions, **others):
+    """The time of "ours", and how many times longer each takes.
+
+    Two sessions of one file can differ by several percent for as long as they live, so each gets several.
+    """
+    found = []
+    for _ in range(sessions):
+        runs = {key: partial(session_of(path).run, None, {"x:0": x}) for key, path in paths.items()}
+        found.append(calls(runs | others, 0.3, rounds=4))
+    ratios = {key: median(times[key] / times["ours"] for times in found) for key in found[0]}
+    return median(times["ours"] for times in found), ratios
+
+
 def inference(bench):
     """Needs the peer's files from the conversion section."""
     rows, ratios = [], {}
     for name in bench.names:
-        data, sessions = np.load(bench.model(name, "io.npz")), {"ours": session_of(bench.onnx(name))}
+        data, paths = np.load(bench.model(name, "io.npz")), {"ours": bench.onnx(name)}
         with suppress(Exception):  # it may have written no file, or one that does not load
-            sessions["peer"] = session_of(bench.out(f"{name}.peer.onnx"))
-        runs = {key: lambda x, session=session: session.run(None, {"x:0": x})[0] for key, session in sessions.items()}
-        on_numpy = partial(graphport.load(bench.model(name)).run, engine="numpy")
-        checked = [runs["ours"], lambda x, run=on_numpy: run({"x": x})["Identity:0"]]
-        worst = max(error(run(data[f"x{size}"]), data[f"y{size}"]) for size in BATCH_SIZES for run in checked)
-        one, many = data["x1"], np.concatenate([data["x1"]] * 16)
-        times = calls(
-            {key: partial(run, one) for key, run in (runs | {"tf": function_of(bench.model(name))}).items()},
-            1.5,
-            rounds=30,
+            session_of(peer := bench.out(f"{name}.peer.onnx"))
+            paths["peer"] = peer
+        session, model = session_of(paths["ours"]), graphport.load(bench.model(name))
+        worst = max(
+            error(got, data[f"y{size}"])
+            for size in BATCH_SIZES
+            for feeds in [{"x:0": data[f"x{size}"]}]
+            for got in (*session.run(None, feeds), *model.run(feeds, engine="numpy").values())
         )
-        row = [name, f"{worst:.0e}", milliseconds(times["ours"]), f"{times['tf'] / times['ours']:.2f}x"]
-        if "peer" in runs:
-            batched = calls({key: partial(run, many) for key, run in runs.items()}, rounds=7)
-            ratios[name] = [found["peer"] / found["ours"] for found in (times, batched)]
+        seconds, single = raced(paths, data["x1"], 7, tf=partial(function_of(bench.model(name)), data["x1"]))
+        row = [name, f"{worst:.0e}", milliseconds(seconds), f"{single['tf']:.2f}x"]
+        if "peer" in paths:
+            ratios[name] = [single["peer"], raced(paths, np.concatenate([data["x1"]] * 16), 1)[1]["peer"]]
         rows.append(
             [*row, *[f"{ratio:.2f}x" for ratio in ratios[name]]] if name in ratios else [*row, "does not load", ""]
         )
@@ -75,13 +87,11 @@ def attention(bench):
     for name in ("BERT-base", "ViT-tiny"):
         data, fused = (
             np.load(bench.model(name, "io.npz")),
-            graphport.convert(bench.model(name), bench.out("23.onnx"), opset=23),
+            graphport.convert(bench.model(name), bench.out("23.onnx"), opset=23).path,
         )
-        runs = {
-            path: partial(session_of(path).run, None, {"x:0": data["x1"]}) for path in (bench.onnx(name), fused.path)
-        }
-        gap, (before, after) = error(runs[fused.path]()[0], data["y1"]), calls(runs, 1.5, rounds=30).values()
-        rows.append([name, f"{gap:.0e}", milliseconds(after), f"{before / after:.2f}x"])
+        gap = error(session_of(fused).run(None, {"x:0": data["x1"]})[0], data["y1"])
+        seconds, ratios = raced({"ours": fused, "default": bench.onnx(name)}, data["x1"], 7)
+        rows.append([name, f"{gap:.0e}", milliseconds(seconds), f"{ratios['default']:.2f}x"])
     return table(["Model", "Error", "ms at opset 23", "Against opset 18"], rows)
 
 
