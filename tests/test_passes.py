@@ -198,6 +198,14 @@ def test_a_shared_weight_is_written_once(tmp_path):
     assert written.size < 1.1 * 3 * 3 * 64 * 64 * 4
 
 
+def test_a_weight_that_two_decoders_share_is_written_once(tmp_path):
+    def twice(x):
+        kernel = tf.constant(floats(3, 3, 48, 48))
+        return [tf.nn.conv2d(upsampled(image), kernel, 1, "SAME") for image in (x, -x)]
+
+    assert graphport.convert(judges.graph_def(twice, DEEP), tmp_path / "m.onnx").size < 1.1 * 3 * 3 * 48 * 48 * 4
+
+
 def test_scales_fold_into_a_matrix_product(optimized):
     assert optimized(lambda x: (x @ floats(8, 8) + BETA) * GAMMA - BETA, ROWS) == {"mat_mul": 1, "add": 1}
 
