@@ -317,6 +317,15 @@ def test_a_channel_shuffle_follows_the_layout(optimized, function, interleaves, 
     assert (counts["interleave"], counts["transpose"]) == (interleaves, transposes)
 
 
+def test_a_shuffle_through_a_shape_of_open_length_is_left_alone(tmp_path):
+    def function(x, shape):
+        return tf.reshape(tf.transpose(tf.reshape(x, shape), [0, 2, 1]), [3, 8])
+
+    arrays = [ROWS[0], np.int32([3, 2, 4])]
+    source, feeds = judges.graph_def(function, *arrays, shapes=[(3, 8), (None,)]), judges.feeds_of(arrays)
+    judges.assert_close(graphport.load(source).run(feeds), judges.in_tensorflow(source, feeds))
+
+
 @pytest.mark.parametrize(("bound", "size", "selects"), [(0, 8, 0), (0, 7, 1), (-1, 8, 1)])
 def test_gather_wraps_negative_indices_by_itself(optimized, bound, size, selects):
     indices = np.int32([0, 7, -3, -7])

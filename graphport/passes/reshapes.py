@@ -122,7 +122,7 @@ def interleave_from_transpose(node: Node) -> Value | None:
     """The layout pass can move a transpose through the one op, but not through the reshapes that spell it."""
     swap = only_for(node.inputs[0], ops.Transpose)
     split = swap and only_for(swap.inputs[0], ops.Reshape)
-    if not split or not split.inputs[0].has_rank or not node.output.has_rank:
+    if not split or not all(value.has_rank for value in (split.inputs[0], split.output, node.output)):
         return None
     x, runs = split.inputs[0], split.output.shape
     moved = [axis for axis, source in enumerate(swap.op.perm) if axis != source]
