@@ -6,7 +6,7 @@ _ROW, _TOP, _BAR = 22, 44, 250
 def draw(conversion, inference):
     """Both map a model's name to how many times faster than tf2onnx graphport is."""
     height = _TOP + _ROW * len(conversion) + 8
-    parts = [f'<rect width="780" height="{height}" fill="white"/>']
+    parts = [f'<rect width="840" height="{height}" fill="white"/>']
     panels = [(140, "Converting", conversion, "#0969da", 0), (470, "Running the result", inference, "#1a7f37", 2)]
     for left, title, ratios, colour, digits in panels:
         scale = _BAR / max(ratios.values())
@@ -19,6 +19,6 @@ def draw(conversion, inference):
     for index, name in enumerate(conversion):
         parts.append(f'<text x="132" y="{_TOP + index * _ROW + 12}" text-anchor="end">{name}</text>')
     opening = (
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 780 {height}" font-family="sans-serif" font-size="13">'
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 840 {height}" font-family="sans-serif" font-size="13">'
     )
     return "\n".join([opening, *parts, "</svg>\n"])
