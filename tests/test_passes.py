@@ -4,6 +4,7 @@ from collections import Counter
 
 import keras
 import numpy as np
+import onnx
 import pytest
 import tensorflow as tf
 
@@ -163,6 +164,14 @@ def test_a_convolution_moves_ahead_of_repeating(optimized, function, is_early):
 def test_a_1x1_convolution_moves_ahead_of_any_interpolation(optimized, method):
     counts = optimized(lambda x: decoded(tf.concat([resized(x, method), resized(-x, "area")], -1), 1), DEEP)
     assert (counts["conv"], counts["concat"], counts["conv_transpose"]) == (2, 0, 0)
+
+
+@pytest.mark.parametrize(("x", "axis", "kind"), [(DEEP, 1, "Tile"), (IMAGE, 1, "Resize"), (DEEP, 2, "Resize")])
+def test_only_long_rows_are_repeated_by_tiling(tmp_path, x, axis, kind):
+    source, feeds = judges.graph_def(lambda x: tf.repeat(x, 2, axis), x), judges.feeds_of([x])
+    path = graphport.convert(source, tmp_path / "m.onnx").path
+    judges.assert_close(judges.in_onnxruntime(path, feeds), judges.in_tensorflow(source, feeds))
+    assert {node.op_type for node in onnx.load(path).graph.node} & {"Tile", "Resize"} == {kind}
 
 
 def test_an_early_convolution_takes_open_sizes_and_an_empty_batch(tmp_path):
