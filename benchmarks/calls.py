@@ -62,12 +62,11 @@ def inference(bench):
             session_of(peer := bench.out(f"{name}.peer.onnx"))
             paths["peer"] = peer
         session, model = session_of(paths["ours"]), graphport.load(bench.model(name))
-        worst = max(
-            error(got, data[f"y{size}"])
-            for size in BATCH_SIZES
-            for feeds in [{"x:0": data[f"x{size}"]}]
-            for got in (*session.run(None, feeds), *model.run(feeds, engine="numpy").values())
-        )
+        worst = 0.0
+        for size in BATCH_SIZES:
+            feeds = {"x:0": data[f"x{size}"]}
+            results = (*session.run(None, feeds), *model.run(feeds, engine="numpy").values())
+            worst = max(worst, *[error(got, data[f"y{size}"]) for got in results])
         seconds, single = raced(paths, data["x1"], 7, tf=partial(function_of(bench.model(name)), data["x1"]))
         row = [name, f"{worst:.0e}", milliseconds(seconds), f"{single['tf']:.2f}x"]
         if "peer" in paths:
@@ -85,10 +84,8 @@ def attention(bench):
     """What the fused ops of opset 23 gain."""
     rows = []
     for name in ("BERT-base", "ViT-tiny"):
-        data, fused = (
-            np.load(bench.model(name, "io.npz")),
-            graphport.convert(bench.model(name), bench.out("23.onnx"), opset=23).path,
-        )
+        data = np.load(bench.model(name, "io.npz"))
+        fused = graphport.convert(bench.model(name), bench.out("23.onnx"), opset=23).path
         gap = error(session_of(fused).run(None, {"x:0": data["x1"]})[0], data["y1"])
         seconds, ratios = raced({"ours": fused, "default": bench.onnx(name)}, data["x1"], 7)
         rows.append([name, f"{gap:.0e}", milliseconds(seconds), f"{ratios['default']:.2f}x"])

@@ -27,10 +27,8 @@ def _share_of_products(bench, name):
     """By the profiler. Each node is charged its best time less that of the cheapest, which is the profiler's own."""
     options = onnxruntime.SessionOptions()
     options.enable_profiling, options.profile_file_prefix = True, str(bench.out("profile"))
-    session, feeds = (
-        onnxruntime.InferenceSession(bench.onnx(name), options),
-        {"x:0": np.load(bench.model(name, "io.npz"))["x1"]},
-    )
+    session = onnxruntime.InferenceSession(bench.onnx(name), options)
+    feeds = {"x:0": np.load(bench.model(name, "io.npz"))["x1"]}
     for _ in range(60):
         session.run(None, feeds)
     profile, durations = Path(session.end_profiling()), defaultdict(list)

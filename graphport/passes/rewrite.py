@@ -113,8 +113,6 @@ def scalar_of(value: Value) -> Any:
     data = value.data
     if data is None or data.size == 0 or data.dtype.kind not in "biufV":
         return None
-    if data.size == 1:
-        return data.item()
     first = data.flat[0]
     is_uniform = not any(data.strides) or (data.flat[-1] == first and (data == first).all())
     return first.item() if is_uniform else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from itertools import accumulate
 from math import prod
 from typing import Any
@@ -43,13 +44,11 @@ def convolve_the_small_image(node: Any) -> Value | None:
     if not is_static(widths) or not (small := [part for part in parts if _saves_work(node, part)]):
         return None
     shares = [(part, weights[:, end - width : end]) for part, width, end in zip(parts, widths, accumulate(widths))]
-    terms = []
+    terms = [partial(_convolved, node, part.node, share) for part, share in shares if part in small]
     if others := [(part, share) for part, share in shares if part not in small]:
-        terms, bias = [op(*[ops.concat(column, 1) for column in zip(*others)], *bias)], []
-    for part, share in shares:
-        if part in small:
-            terms, bias = [*terms, _convolved(node, part.node, share, *bias)], []
-    return ops.add_all(*terms)
+        terms.insert(0, partial(op, *[ops.concat(column, 1) for column in zip(*others)]))
+    first, *rest = terms
+    return ops.add_all(first(*bias), *[term() for term in rest])
 
 
 def _saves_work(conv: Node, part: Value) -> bool:

@@ -94,10 +94,11 @@ def _emit_layer(op: Recurrent, given: Operands) -> list[Value]:
 
 def _size_at_source(x: Value, axis: int) -> Value:
     """As a vector, and read from an input if one has it: the runtime then merges what each layer derives from it."""
-    for source in current_graph().inputs if x.has_rank and not isinstance(x.shape[axis], int) else ():
-        if x.shape[axis] in (shape := getattr(source.type, "shape", None) or ()):
-            x, axis = source, shape.index(x.shape[axis])
-            break
+    if x.has_rank and not isinstance(size := x.shape[axis], int):
+        for source in current_graph().inputs:
+            if size in (shape := getattr(source.type, "shape", None) or ()):
+                x, axis = source, shape.index(size)
+                break
     return ops.shape_of(x)[axis : axis + 1]
 
 

@@ -40,11 +40,7 @@ def read_fft(node: SourceNode, x: Value) -> Value:
 
 @reads(*_family("RFFT"), op=Fft)
 def read_rfft(node: SourceNode, x: Value, lengths: Value) -> Value:
-    x = fft(x, lengths[-1], onesided=True)
-    if (
-        not lengths.is_constant or not lengths.constant[-1]
-    ):  # a length of 0 gives no frequency, not even the constant one
-        x = x[..., : lengths[-1]]
+    x = fft(x, lengths[-1], onesided=True)[..., : lengths[-1]]  # a length of 0 gives not even the constant frequency
     for axis in _outer_axes(node):
         x = fft(x, lengths[axis], axis)
     return ops.cast(x, node["Tcomplex"])
